@@ -1,0 +1,47 @@
+# `make build` and `make test` need only Go. The other targets say what else they need.
+
+MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod | sort))
+SCRIPTS := $(sort $(dir $(shell find . -name '*.py')))
+PYTHON = $$(oracle/setup)
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+# The race detector needs cgo and a supported platform; the go command knows whether it has both.
+RACE ?= $(shell go list -race runtime/race >/dev/null 2>&1 && echo -race)
+CASES ?= testdata/cases
+
+.PHONY: build test lint generate bench conformance cases signatures dist
+
+build: ## bin/kfrt
+	$(BUILD) -o bin/kfrt ./cmd/kfrt
+
+test: ## Every test, the conformance suites included
+	go test $(RACE) -timeout 20m ./...
+
+lint: ## Needs golangci-lint, ruff and mypy
+	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run) || exit 1; done
+	ruff check .
+	for folder in $(SCRIPTS); do mypy $$folder || exit 1; done
+
+generate: ## Assembly, wire types and docs/ops.md
+	for module in $(MODULES); do (cd $$module && go generate ./...) || exit 1; done
+	go run ./cmd/kfrt ops --markdown > docs/ops.md
+
+bench: ## The Go benchmarks
+	go test -run '^$$' -bench . -benchmem ./...
+
+conformance: build ## The suites in CASES through the command, with FLAGS; needs Python
+	python3 oracle/check.py --kfrt bin/kfrt --flags='$(FLAGS)' $(CASES)
+
+cases: ## Records the suites again; needs micromamba
+	$(PYTHON) oracle/make_ops.py testdata/cases/ops
+	$(PYTHON) oracle/make_flow.py testdata/cases/flow
+	$(PYTHON) oracle/make_saved.py testdata/cases/saved
+
+signatures: ## Records TensorFlow's signatures of the ops that we register; needs micromamba
+	go run ./cmd/kfrt ops --names | $(PYTHON) oracle/make_signatures.py testdata/signatures.pb
+
+dist: ## Static binaries for every platform, in dist/
+	for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		$(BUILD) -o dist/kfrt-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/kfrt || exit 1; \
+	done

@@ -1,0 +1,3 @@
+package simd
+
+func vectorTables() []*Table { return nil }

@@ -102,3 +102,7 @@ func (t *Tensor) root() *Tensor {
 	}
 	return t
 }
+
+// IsBorrowed reports whether a reference does not secure t's contents beyond the current call: the memory
+// is scratch, or belongs to a plain tensor, whose maker may write to it.
+func (t *Tensor) IsBorrowed() bool { return t.IsScratch() || t.root().References() == 0 }

@@ -1,0 +1,57 @@
+package fallback
+
+import (
+	"sync"
+
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// ResourceName identifies a shared resource.
+type ResourceName struct{ Container, Name string }
+
+// Resources holds the state that outlives calls, such as variables and tables. It is safe for concurrent
+// use, and the zero value is empty.
+type Resources struct {
+	mu     sync.Mutex
+	byName map[ResourceName]any
+}
+
+// LookupOrCreate returns the named resource, which create makes if there is none yet. It fails if the
+// name belongs to a resource of another type.
+func LookupOrCreate[T any](r *Resources, name ResourceName, create func() T) (T, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	existing, ok := r.byName[name]
+	if !ok {
+		if r.byName == nil {
+			r.byName = map[ResourceName]any{}
+		}
+		existing = create()
+		r.byName[name] = existing
+	}
+	resource, ok := existing.(T)
+	if !ok {
+		return resource, status.Errorf(status.InvalidArgument, "resource %q is a %T, not a %T", name.Name, existing, resource)
+	}
+	return resource, nil
+}
+
+// Variable returns the named variable, which starts uninitialised.
+func (r *Resources) Variable(name ResourceName) (*Variable, error) {
+	return LookupOrCreate(r, name, func() *Variable { return NewVariable(name.Name) })
+}
+
+// HandleValue returns what a scalar resource or variant tensor holds, or InvalidArgument if that is no T.
+func HandleValue[T any](handle *tensor.Tensor) (T, error) {
+	var value T
+	if dtype := handle.DType(); dtype != tensor.Resource && dtype != tensor.Variant || handle.Len() != 1 {
+		return value, status.Errorf(status.InvalidArgument, "expected one handle, got a %s tensor of shape %s", dtype, handle.Shape())
+	}
+	held := tensor.Flat[any](handle)[0]
+	value, ok := held.(T)
+	if !ok {
+		return value, status.Errorf(status.InvalidArgument, "the handle holds a %T, not a %T", held, value)
+	}
+	return value, nil
+}

@@ -1,0 +1,7 @@
+//go:build !noasm
+
+#include "textflag.h"
+
+TEXT ·pause(SB), NOSPLIT, $0-0
+	YIELD
+	RET

@@ -1,0 +1,2 @@
+// Package arrayops registers the ops that make, reshape and move tensors.
+package arrayops

@@ -1,0 +1,2 @@
+// Package imageops registers the ops that decode, resize and adjust images, and those that select detections.
+package imageops

@@ -1,0 +1,2 @@
+// Package linalgops registers matrix decompositions and solvers.
+package linalgops

@@ -1,0 +1,2 @@
+// Package lookupops registers lookup tables.
+package lookupops

@@ -1,0 +1,2 @@
+// Package mathops registers elementwise arithmetic, activations, casts and reductions.
+package mathops

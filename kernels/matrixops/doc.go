@@ -1,0 +1,2 @@
+// Package matrixops registers matrix products and convolutions.
+package matrixops

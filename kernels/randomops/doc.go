@@ -1,0 +1,2 @@
+// Package randomops registers random number generators.
+package randomops

@@ -1,0 +1,2 @@
+// Package signalops registers Fourier transforms and audio features.
+package signalops

@@ -1,0 +1,2 @@
+// Package sparseops registers the ops on sparse and ragged tensors.
+package sparseops

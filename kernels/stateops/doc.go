@@ -1,0 +1,2 @@
+// Package stateops registers variables, tensor lists, tensor arrays and assertions.
+package stateops

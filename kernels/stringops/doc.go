@@ -1,0 +1,2 @@
+// Package stringops registers the ops on strings, and hashes.
+package stringops

@@ -1,0 +1,84 @@
+package graph
+
+import "github.com/kfrt/kfrt/opmeta"
+
+// The ops that give a function its interface.
+const (
+	// OpArg is an argument. Its attributes are T and index.
+	OpArg = "_Arg"
+	// OpRetval is a result. Its attributes are T and index.
+	OpRetval = "_Retval"
+	// OpControlRet does nothing, but a call is not over until its control inputs have run.
+	OpControlRet = "_KfrtControlRet"
+)
+
+// The signatures here are those of the ops that this package and its rewrites create or interpret.
+func init() {
+	registerValueOps()
+	registerDataflowOps()
+	registerFunctionalOps()
+}
+
+func registerValueOps() {
+	for _, op := range []*opmeta.Builder{
+		opmeta.Op(OpArg).Output("output: T").Attr("T: type", "index: int >= 0").Stateful(),
+		opmeta.Op(OpRetval).Input("input: T").Attr("T: type", "index: int >= 0").Stateful(),
+		opmeta.Op(OpControlRet).Stateful(),
+		opmeta.Op("NoOp"),
+		opmeta.Op("Const").Output("output: dtype").Attr("value: tensor", "dtype: type"),
+		opmeta.Op("Identity").Input("input: T").Output("output: T").Attr("T: type"),
+		opmeta.Op("IdentityN").Input("input: T").Output("output: T").Attr("T: list(type) >= 1"),
+		opmeta.Op("Placeholder").Output("output: dtype").Attr("dtype: type", "shape: shape = { unknown_rank: true }"),
+		opmeta.Op("PlaceholderV2").Output("output: dtype").Attr("dtype: type", "shape: shape"),
+		opmeta.Op("PlaceholderWithDefault").Input("input: dtype").Output("output: dtype").Attr("dtype: type", "shape: shape"),
+		opmeta.Op("ToBool").Input("input: T").Output("output: bool").Attr("T: type"),
+	} {
+		opmeta.Register(op)
+	}
+}
+
+func registerDataflowOps() {
+	for prefix, data := range map[string]string{"": "T", "Ref": "Ref(T)"} {
+		for _, op := range []*opmeta.Builder{
+			opmeta.Op(prefix+"Switch").Input("data: "+data, "pred: bool").
+				Output("output_false: "+data, "output_true: "+data).Attr("T: type"),
+			opmeta.Op(prefix+"Enter").Input("data: "+data).Output("output: "+data).
+				Attr("T: type", "frame_name: string", "is_constant: bool = false", "parallel_iterations: int = 10"),
+			opmeta.Op(prefix + "Exit").Input("data: " + data).Output("output: " + data).Attr("T: type"),
+			opmeta.Op(prefix + "NextIteration").Input("data: " + data).Output("output: " + data).Attr("T: type"),
+		} {
+			opmeta.Register(op)
+		}
+	}
+	for _, op := range []*opmeta.Builder{
+		opmeta.Op("Merge").Input("inputs: N * T").Output("output: T", "value_index: int32").Attr("T: type", "N: int >= 1"),
+		opmeta.Op("RefMerge").Input("inputs: Ref(N * T)").Output("output: Ref(T)", "value_index: int32").
+			Attr("T: type", "N: int >= 1"),
+		opmeta.Op("_SwitchN").Input("data: T", "output_index: int32").Output("outputs: num_outs * T").
+			Attr("num_outs: int >= 1", "T: type"),
+		opmeta.Op("LoopCond").Input("input: bool").Output("output: bool"),
+		opmeta.Op("ControlTrigger"),
+	} {
+		opmeta.Register(op)
+	}
+}
+
+func registerFunctionalOps() {
+	const tin, tout, shapes = "Tin: list(type) >= 0", "Tout: list(type) >= 0", "output_shapes: list(shape) = []"
+	for _, op := range []*opmeta.Builder{opmeta.Op("If").Stateful(), opmeta.Op("StatelessIf")} {
+		opmeta.Register(op.Input("cond: Tcond", "input: Tin").Output("output: Tout").
+			Attr("Tcond: type", tin, tout, "then_branch: func", "else_branch: func", shapes))
+	}
+	for _, op := range []*opmeta.Builder{opmeta.Op("Case").Stateful(), opmeta.Op("StatelessCase")} {
+		opmeta.Register(op.Input("branch_index: int32", "input: Tin").Output("output: Tout").
+			Attr(tin, tout, "branches: list(func) >= 1", shapes))
+	}
+	for _, op := range []*opmeta.Builder{opmeta.Op("While").Stateful(), opmeta.Op("StatelessWhile")} {
+		opmeta.Register(op.Input("input: T").Output("output: T").
+			Attr("T: list(type) >= 0", "cond: func", "body: func", shapes, "parallel_iterations: int = 10"))
+	}
+	for _, op := range []*opmeta.Builder{opmeta.Op("StatefulPartitionedCall").Stateful(), opmeta.Op("PartitionedCall")} {
+		opmeta.Register(op.Input("args: Tin").Output("output: Tout").
+			Attr(tin, tout, "f: func", "config: string = ''", "config_proto: string = ''", "executor_type: string = ''"))
+	}
+}

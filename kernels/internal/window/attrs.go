@@ -1,0 +1,87 @@
+package window
+
+import (
+	"strings"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+)
+
+// ReadSpec reads a window over dims spatial dimensions from the attribute "padding", and from those of
+// "data_format", "strides", "dilations", "rates" and "explicit_paddings" that the node has.
+func ReadSpec(c *fallback.OpKernelConstruction, dims int) (Spec, error) {
+	s := Spec{Dims: dims, Strides: [3]int{1, 1, 1}, Dilations: [3]int{1, 1, 1}}
+	if err := c.GetAttr("padding", &s.Padding); err != nil {
+		return s, err
+	}
+	format := string(c.Attrs()["data_format"].GetS())
+	if strings.Contains(format, "VECT") {
+		return s, status.Errorf(status.Unimplemented, "data_format %q is not supported", format)
+	}
+	s.ChannelsFirst = strings.HasPrefix(format, "NC") || format == "CHANNELS_FIRST"
+	for _, attr := range []struct {
+		name string
+		dst  *[3]int
+	}{{"strides", &s.Strides}, {"dilations", &s.Dilations}, {"rates", &s.Dilations}} {
+		if !c.HasAttr(attr.name) {
+			continue
+		}
+		var values []int
+		err := c.GetAttr(attr.name, &values)
+		if err == nil && (len(values) > 0 || attr.name != "dilations") {
+			*attr.dst, err = s.Spatial(attr.name, values)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	return s, s.readPaddings(c)
+}
+
+// Spatial picks depth, height and width from a list, such as strides or ksize, that has a value for each
+// dimension of the input. Those for batch and channels must be 1.
+func (s *Spec) Spatial(name string, values []int) ([3]int, error) {
+	spatial := [3]int{1, 1, 1}
+	if len(values) != s.Dims+2 {
+		return spatial, status.Errorf(status.InvalidArgument, "%s must have %d values, got %d", name, s.Dims+2, len(values))
+	}
+	for _, value := range values {
+		if value < 1 || value > maxExtent {
+			return spatial, status.Errorf(status.InvalidArgument, "%s must be between 1 and %d, got %d", name, maxExtent, value)
+		}
+	}
+	if values[0] != 1 || values[s.channelAxis()] != 1 {
+		return spatial, status.Errorf(status.Unimplemented, "%s other than 1 along the batch or the channels is not supported", name)
+	}
+	copy(spatial[3-s.Dims:], values[s.firstSpatialAxis():])
+	return spatial, nil
+}
+
+func (s *Spec) readPaddings(c *fallback.OpKernelConstruction) error {
+	var values []int
+	if c.HasAttr("explicit_paddings") {
+		if err := c.GetAttr("explicit_paddings", &values); err != nil {
+			return err
+		}
+	}
+	want := 0
+	if s.Padding == opmeta.PaddingExplicit {
+		want = 2 * (s.Dims + 2)
+	}
+	if len(values) != want {
+		return status.Errorf(status.InvalidArgument, "explicit_paddings must have %d values when padding is %s, got %d", want, s.Padding, len(values))
+	}
+	for i, value := range values {
+		spatial := i/2 - s.firstSpatialAxis()
+		switch isSpatial := spatial >= 0 && spatial < s.Dims; {
+		case value < 0 || value > maxExtent/2 || !isSpatial && value != 0:
+			return status.Errorf(status.InvalidArgument, "explicit_paddings must be between 0 and %d, and 0 for batch and channels, got %v", maxExtent/2, values)
+		case isSpatial && i%2 == 0:
+			s.Before[3-s.Dims+spatial] = value
+		case isSpatial:
+			s.After[3-s.Dims+spatial] = value
+		}
+	}
+	return nil
+}

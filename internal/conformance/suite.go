@@ -3,12 +3,10 @@ package conformance
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -45,9 +43,17 @@ type Runner func(t *testing.T, c Case, inputs Tensors) (Tensors, error)
 
 // Folder returns the folder of the suites of one kind: "ops", "flow" or "saved".
 func Folder(kind string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	committed := filepath.Join(filepath.Dir(thisFile), "..", "..", "testdata", "cases")
-	return filepath.Join(cmp.Or(os.Getenv("KFRT_CASES"), committed), kind)
+	if folder := os.Getenv("KFRT_CASES"); folder != "" {
+		return filepath.Join(folder, kind)
+	}
+	// A test starts in its package's folder, somewhere below the module's root.
+	root, _ := os.Getwd()
+	for ; root != filepath.Dir(root); root = filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, "testdata", "cases")); err == nil {
+			break
+		}
+	}
+	return filepath.Join(root, "testdata", "cases", kind)
 }
 
 // Suites lists the paths of the suites of one kind. It skips the test if KFRT_CASES has none.

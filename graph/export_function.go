@@ -51,7 +51,7 @@ func (f *Function) export() (*tfpb.FunctionDef, error) {
 	}
 	def.ProtoReflect().SetUnknown(f.definition.ProtoReflect().GetUnknown())
 	for _, n := range f.Nodes() {
-		if n.Is(OpArg, OpRetval, OpControlRet) {
+		if n.isInterface() {
 			continue
 		}
 		nodeDef, err := n.export(f.spell)

@@ -25,6 +25,8 @@ type Function struct {
 	definition *tfpb.FunctionDef
 	// parameters declares the attributes of a generic function.
 	parameters []*tfpb.OpDef_AttrDef
+	// fetches holds, for a function made by pruning, the tensor name that each result had.
+	fetches []string
 }
 
 // NewFunction returns a function with no nodes. The library may be nil, as for [New].
@@ -59,6 +61,8 @@ func (f *Function) AddControlRet(name string, effect *Node) *Node {
 	f.ControlRets = append(f.ControlRets, ret)
 	return ret
 }
+
+func (n *Node) isInterface() bool { return n.Is(OpArg, OpRetval, OpControlRet) }
 
 // ArgTypes returns the dtypes of the arguments.
 func (f *Function) ArgTypes() []tensor.DType { return interfaceTypes(f.Args) }

@@ -18,6 +18,9 @@ type Graph struct {
 	lastSuffix map[string]int
 	// source is the message that the graph was imported from, if any.
 	source *tfpb.GraphDef
+	// hasInterface says that the graph has held an argument or a result, and hasDataflow that it has
+	// held a node that makes dead values or frames. They spare each inlining a search of the graph.
+	hasInterface, hasDataflow bool
 }
 
 // New returns an empty graph whose nodes take their ops and functions from library. A nil library
@@ -159,6 +162,12 @@ func (g *Graph) clone() (*Graph, []*Node) {
 func (g *Graph) addCopy(name string, n *Node) *Node {
 	twin := g.newNode(g.uniqueName(name))
 	twin.Device, twin.content = n.Device, n.content
+	g.noteOp(twin)
 	twin.inputs, twin.usePositions = make([]Output, 0, len(n.inputs)), make([]int, 0, len(n.inputs))
 	return twin
+}
+
+func (g *Graph) noteOp(n *Node) {
+	g.hasInterface = g.hasInterface || n.isInterface()
+	g.hasDataflow = g.hasDataflow || n.isEnter() || n.Is("Switch", "RefSwitch", "_SwitchN")
 }

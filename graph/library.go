@@ -177,3 +177,12 @@ func (l *Library) FunctionDef(name string) (*tfpb.FunctionDef, error) {
 	}
 	return f.FunctionDef()
 }
+
+// adopt adds the functions of other whose names l lacks.
+func (l *Library) adopt(other *Library) {
+	entries := other.Clone().entries
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.Copy(entries, l.entries)
+	l.entries = entries
+}

@@ -124,6 +124,7 @@ func (n *Node) Rewrite(op string, attrs opmeta.Attrs, inputs ...Output) {
 func (n *Node) setOp(op string) {
 	n.op = op
 	n.meta, _ = n.graph.library.ops.Lookup(op)
+	n.graph.noteOp(n)
 }
 
 func (n *Node) setAttrs(attrs opmeta.Attrs) {

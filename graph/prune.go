@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/kfrt/kfrt/status"
@@ -30,7 +31,7 @@ func (n *Node) isPlaceholder() bool {
 // InvalidArgument. The graph is only read.
 func (g *Graph) Prune(name string, feeds, fetches, targets []string) (*Function, error) {
 	p := pruner{from: g, to: NewFunction(name, g.library), fed: feedSet{}}
-	p.to.source = g.source
+	p.to.fetches = slices.Clone(fetches)
 	for _, feed := range feeds {
 		if err := p.addFeed(feed); err != nil {
 			return nil, status.Annotate(err, "input %q", feed)
@@ -120,7 +121,7 @@ func (p *pruner) copyNodes(needed []bool) error {
 			return n.errorf(status.InvalidArgument, "the placeholder needs a value of dtype %v and shape %v",
 				n.Output(0).DType(), n.Output(0).DeclaredShape())
 		}
-		if n.Is(OpArg, OpRetval, OpControlRet) {
+		if n.isInterface() {
 			return n.errorf(status.InvalidArgument, "the op belongs only in a function's interface")
 		}
 		p.copies[id] = p.to.addCopy(n.name, n)

@@ -1,0 +1,99 @@
+package passes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/status"
+)
+
+// Pipeline is a list of passes with their options. It never changes, and can be run many times.
+type Pipeline struct {
+	registry *Registry
+	steps    []step
+}
+
+type step struct {
+	pass    *Pass
+	options map[string]any
+	phase   Phase
+}
+
+// session is what the passes of one run share, across the functions that they visit.
+type session struct {
+	registry *Registry
+	calls    *callGraph
+	// spareNodes and spareBytes are what is left of the limits.
+	spareNodes, spareBytes int
+}
+
+// String returns the pipeline as text that [Registry.Parse] reads, with named pipelines spelled out.
+func (p *Pipeline) String() string {
+	texts := make([]string, len(p.steps))
+	for i, step := range p.steps {
+		var options []string
+		for _, option := range step.pass.Options {
+			if value := step.options[option.Name]; value != option.Default {
+				options = append(options, fmt.Sprintf("%s=%v", option.Name, value))
+			}
+		}
+		if texts[i] = step.pass.Name; options != nil {
+			texts[i] += "{" + strings.Join(options, " ") + "}"
+		}
+	}
+	return strings.Join(texts, ",")
+}
+
+// Run verifies f and applies the passes to it in order. f moves to a snapshot of its library, which
+// receives any new functions. An error, or a panic, names its pass and leaves f unfit for use.
+func (p *Pipeline) Run(ctx context.Context, f *graph.Function, config Config) error {
+	if err := f.Verify(); err != nil {
+		return err
+	}
+	f.SetLibrary(f.Library().Clone())
+	config.Limits = config.Limits.withDefaults()
+	return p.run(Context{Config: config, ctx: ctx, session: &session{
+		registry:   p.registry,
+		calls:      newCallGraph(f.Library()),
+		spareNodes: config.Limits.InlinedNodes,
+		spareBytes: config.Limits.FoldedBytes,
+	}}, f)
+}
+
+func (p *Pipeline) run(c Context, f *graph.Function) error {
+	for _, step := range p.steps {
+		if slices.Contains(c.Skip, step.pass.Name) {
+			continue
+		}
+		c.step = step
+		if err := runStep(c, f); err != nil {
+			return status.Annotate(err, "pass %q", step.pass.Name)
+		}
+		if c.AfterPass != nil && c.depth == 0 {
+			c.AfterPass(step.pass.Name, f)
+		}
+	}
+	return nil
+}
+
+func runStep(c Context, f *graph.Function) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = hostctx.Recovered(value)
+		}
+	}()
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	if err := c.step.pass.Run(&c, f); err != nil || !c.Verify {
+		return err
+	}
+	if err := f.Verify(); err != nil {
+		return status.Errorf(status.Internal, "it left function %q malformed: %v", f.Name, err)
+	}
+	return nil
+}

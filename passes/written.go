@@ -1,0 +1,145 @@
+package passes
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+var (
+	variableOps = []string{"VarHandleOp", "VariableV2", "Variable"}
+	// readOps take a variable as their first input, and leave it as it is.
+	readOps = []string{
+		"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
+		"IsVariableInitialized", "DisableCopyOnRead",
+	}
+	// forwardingOps hand their first input to each of their outputs.
+	forwardingOps = []string{
+		"Identity", "RefIdentity", "Switch", "RefSwitch", "_SwitchN", "Enter", "RefEnter", "Exit", "RefExit",
+		"NextIteration", "RefNextIteration",
+	}
+)
+
+// variableName is the name under which the kernel of a variable's node finds it.
+func variableName(n *graph.Node) fallback.ResourceName {
+	return fallback.ResourceName{
+		Container: string(n.Attr("container").GetS()),
+		Name:      cmp.Or(string(n.Attr("shared_name").GetS()), n.Name()),
+	}
+}
+
+// WrittenVariables returns the variables that a call of f may change, following their handles through
+// calls, branches and loops. One whose handle goes where it cannot be followed counts as written.
+// A variable that no function of a model writes can be given to [Config.Frozen].
+func WrittenVariables(f *graph.Function) map[fallback.ResourceName]bool {
+	analysis := writeAnalysis{calls: newCallGraph(f.Library()), fates: map[*graph.Node]*fate{}}
+	written := map[fallback.ResourceName]bool{}
+	seen := map[*graph.Function]bool{f: true, nil: true}
+	for pending := []*graph.Function{f}; len(pending) > 0; pending = pending[1:] {
+		for _, n := range pending[0].Nodes() {
+			if n.Is(variableOps...) {
+				if end := analysis.follow(n); end.written || len(end.results) > 0 {
+					written[variableName(n)] = true
+				}
+			}
+			for _, ref := range n.Functions() {
+				if function := analysis.calls.find(ref).function; !seen[function] {
+					seen[function], pending = true, append(pending, function)
+				}
+			}
+		}
+	}
+	return written
+}
+
+// fate is what becomes of a handle within one function.
+type fate struct {
+	written bool
+	// results lists the function's results that may be the handle.
+	results []int
+}
+
+type writeAnalysis struct {
+	calls *callGraph
+	fates map[*graph.Node]*fate
+}
+
+// follow traces the handle that a variable or an argument gives.
+func (a *writeAnalysis) follow(source *graph.Node) *fate {
+	if known := a.fates[source]; known != nil {
+		return known
+	}
+	a.fates[source] = &fate{written: true} // Recursion meets this, and so assumes the worst.
+	end := &fate{}
+	seen := map[graph.Output]bool{}
+	for pending := []graph.Output{source.Output(0)}; len(pending) > 0 && !end.written; pending = pending[1:] {
+		handle := pending[0]
+		if seen[handle] {
+			continue
+		}
+		seen[handle] = true
+		for _, use := range handle.Uses() {
+			switch {
+			case handle.IsRef() && !use.IsRef() && use.Node.Meta() != nil: // The user gets the value.
+			case use.Node.Is(graph.OpRetval):
+				end.results = append(end.results, int(use.Node.Attr("index").GetI()))
+			default:
+				aliases, harmless := a.step(use)
+				pending, end.written = append(pending, aliases...), end.written || !harmless
+			}
+		}
+	}
+	a.fates[source] = end
+	return end
+}
+
+// step returns the outputs through which a node passes a handle on, and whether it leaves the variable alone.
+func (a *writeAnalysis) step(use graph.Use) (aliases []graph.Output, harmless bool) {
+	n := use.Node
+	_, isCall := n.Callee()
+	switch {
+	case n.Is(readOps...):
+		return nil, true
+	case n.Is(forwardingOps...):
+		return n.Outputs(), true
+	case n.Is("Merge", "RefMerge"):
+		return n.Outputs()[:1], true
+	case n.Is("IdentityN"):
+		return []graph.Output{n.Output(use.Input)}, true
+	case isCall:
+		return a.enter(n, use.Input)
+	case isConditional(n):
+		return a.enter(n, use.Input-1)
+	case isLoop(n):
+		// A handle that moves to another loop variable would have to be followed from there too.
+		aliases, harmless = a.enter(n, use.Input)
+		own := n.Output(use.Input)
+		return []graph.Output{own}, harmless && !slices.ContainsFunc(aliases, func(o graph.Output) bool { return o != own })
+	}
+	return nil, false
+}
+
+// enter follows an argument of each function that n runs.
+func (a *writeAnalysis) enter(n *graph.Node, arg int) (aliases []graph.Output, harmless bool) {
+	for _, ref := range n.Functions() {
+		f := a.calls.find(ref).function
+		if f == nil || arg < 0 || arg >= len(f.Args) || f.Args[arg].Output(0).DType() != tensor.Resource {
+			return nil, false
+		}
+		end := a.follow(f.Args[arg])
+		if end.written {
+			return nil, false
+		}
+		for _, result := range end.results {
+			aliases = append(aliases, n.Output(result))
+		}
+	}
+	return aliases, true
+}
+
+func isLoop(n *graph.Node) bool { return n.Is("While", "StatelessWhile") }
+
+func isConditional(n *graph.Node) bool { return n.Is("If", "StatelessIf", "Case", "StatelessCase") }

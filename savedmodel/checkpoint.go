@@ -179,9 +179,20 @@ func (c *checkpoint) checkPlaces() error {
 		if s := c.shards[e.shard]; e.size > s.size-e.offset {
 			return e.damaged("%q is cut short: it has %d bytes, and the value takes %d from offset %d", s.name, s.size, e.size, e.offset)
 		}
+		if !e.sizeSuitsShape() {
+			return e.damaged("%d bytes cannot be a %v%v", e.size, e.dtype, e.shape)
+		}
 		ends[e.shard] = max(ends[e.shard], e.offset+e.size)
 	}
 	return nil
+}
+
+func (e *entry) sizeSuitsShape() bool {
+	count, each := int64(e.shape.Len()), int64(e.dtype.Size())
+	if e.dtype.IsPlain() {
+		return e.size%each == 0 && e.size/each == count
+	}
+	return e.dtype != tensor.String || e.size >= count
 }
 
 func (e *entry) damaged(format string, args ...any) error {

@@ -36,15 +36,13 @@ func (c *checkpoint) readValues(ctx context.Context) error {
 }
 
 func (c *checkpoint) readValue(ctx context.Context, e *entry, scratch []byte) error {
-	switch size := int64(e.dtype.Size()); {
+	switch {
 	case e.dtype == tensor.String:
 		return c.readStrings(ctx, e)
 	case !e.dtype.IsPlain() && e.wanted:
 		return status.Errorf(status.Unimplemented, "variable %q has dtype %v, which cannot be restored", e.name, e.dtype)
 	case !e.dtype.IsPlain():
 		return nil
-	case e.size%size != 0 || e.size/size != int64(e.shape.Len()):
-		return e.damaged("%d bytes are not a %v%v", e.size, e.dtype, e.shape)
 	}
 	into := scratch
 	if e.wanted {
@@ -95,9 +93,6 @@ func (c *checkpoint) readStrings(ctx context.Context, e *entry) error {
 	const lengthChecksumBytes = 4
 	if e.size > maxProtoBytes {
 		return status.Errorf(status.ResourceExhausted, "variable %q has %d bytes of strings; the limit is %d", e.name, e.size, maxProtoBytes)
-	}
-	if int64(e.shape.Len()) > e.size {
-		return e.damaged("%d bytes are too few for strings of shape %v", e.size, e.shape)
 	}
 	data := make([]byte, e.size)
 	if _, err := c.readBytes(ctx, e, data); err != nil {

@@ -1,0 +1,109 @@
+package arrayops
+
+import (
+	"cmp"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/strided"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+func init() {
+	kernelkit.DefineFunc(opmeta.Op("Slice").Input("input: T", "begin: Index", "size: Index").Output("output: T").
+		Attr("T: type", "Index: {int32, int64}"), slice)
+	kernelkit.Define(withMasks(opmeta.Op("StridedSlice").Input("input: T", "begin: Index", "end: Index", "strides: Index").
+		Output("output: T").Attr("T: type", "Index: {int16, int32, int64}")), subscripted(stridedSlice))
+
+	const index = "Index: {int32, int64}"
+	kernelkit.Define(withMasks(opmeta.Op("StridedSliceGrad").Input("shape: Index", "begin: Index", "end: Index", "strides: Index", "dy: T").
+		Output("output: T").Attr("T: type", index)), subscripted(stridedSliceGrad))
+	assignment := func(op *opmeta.Builder) *opmeta.Builder {
+		return withMasks(op.Input("begin: Index", "end: Index", "strides: Index", "value: T").Attr("T: type", index))
+	}
+	kernelkit.Define(assignment(opmeta.Op("TensorStridedSliceUpdate").Input("input: T").Output("output: T")), subscripted(updateSlice))
+	kernelkit.Define(assignment(opmeta.Op("StridedSliceAssign").Input("ref: Ref(T)").Output("output_ref: Ref(T)")), subscripted(assignSlice))
+	kernelkit.Define(assignment(opmeta.Op("ResourceStridedSliceAssign").Input("ref: resource").Stateful()), subscripted(assignSlice))
+}
+
+func slice(ctx *fallback.OpKernelContext) error {
+	input := ctx.Input(0)
+	err := cmp.Or(kernelkit.CheckShape(ctx.Input(1), "begin", input.Rank()), kernelkit.CheckShape(ctx.Input(2), "size", input.Rank()))
+	if err != nil {
+		return err
+	}
+	begins, shape := kernelkit.SmallInts(ctx.Input(1)), kernelkit.SmallInts(ctx.Input(2))
+	axes := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape())
+	offset := 0
+	for i, begin := range begins {
+		limit := input.Dim(i)
+		if begin < 0 || begin > limit || shape[i] < -1 || shape[i] > limit-begin {
+			return status.Errorf(status.InvalidArgument, "begin %d and size %d are outside axis %d of shape %s", begin, shape[i], i, input.Shape())
+		}
+		if shape[i] == -1 {
+			shape[i] = limit - begin
+		}
+		axes[i].Size = shape[i]
+		offset += begin * axes[i].SrcStep
+	}
+	return strided.Output(ctx, 0, shape, input, offset, axes...)
+}
+
+func stridedSlice(ctx *fallback.OpKernelContext, s *subscript) error {
+	input := ctx.Input(0)
+	axes, offset, err := s.locate(ctx, strided.NewAxes(), input.Shape())
+	if err != nil {
+		return err
+	}
+	return strided.Output(ctx, 0, appendSizes(kernelkit.CopyShape(), axes), input, offset, axes...)
+}
+
+func appendSizes(shape tensor.Shape, axes []strided.Axis) tensor.Shape {
+	for _, axis := range axes {
+		shape = append(shape, axis.Size)
+	}
+	return shape
+}
+
+func stridedSliceGrad(ctx *fallback.OpKernelContext, s *subscript) error {
+	if err := kernelkit.CheckRank(ctx.Input(0), "shape", 1); err != nil {
+		return err
+	}
+	out, err := strided.Zeros(ctx, 0, kernelkit.SmallInts(ctx.Input(0)))
+	if err != nil {
+		return err
+	}
+	return writeSlice(ctx, s, out)
+}
+
+func updateSlice(ctx *fallback.OpKernelContext, s *subscript) error {
+	out, err := strided.WritableCopy(ctx, 0, 0)
+	if err != nil {
+		return err
+	}
+	return writeSlice(ctx, s, out)
+}
+
+func assignSlice(ctx *fallback.OpKernelContext, s *subscript) error {
+	return kernelkit.UpdateVariable(ctx, ctx.Input(4).DType(), func(value *tensor.Tensor) error { return writeSlice(ctx, s, value) })
+}
+
+// writeSlice broadcasts the last input to the subscripted part of dst.
+func writeSlice(ctx *fallback.OpKernelContext, s *subscript, dst *tensor.Tensor) error {
+	value := ctx.Input(4)
+	axes, offset, err := s.locate(ctx, strided.NewAxes(), dst.Shape())
+	if err != nil {
+		return err
+	}
+	strided.Invert(axes)
+	shape := value.Shape()
+	for len(shape) > len(axes) && shape[0] == 1 {
+		shape = shape[1:]
+	}
+	if err := broadcastSource(axes, shape); err != nil {
+		return err
+	}
+	return strided.Copy(ctx, dst, offset, value, 0, axes...)
+}

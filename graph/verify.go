@@ -13,6 +13,9 @@ import (
 // functions of calls, branches and loops exist and have the right signatures. It does not look into
 // those functions, and lets pass what depends on an unknown op or a placeholder. The error names the node.
 func (g *Graph) Verify() error {
+	if g.library == nil {
+		return status.Errorf(status.Internal, "the graph has no function library")
+	}
 	if err := g.library.checkSize(g.Len()); err != nil {
 		return err
 	}

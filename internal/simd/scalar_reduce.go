@@ -6,12 +6,8 @@ var infinity = float32(math.Inf(1))
 
 func reductionGo(all func(x []float32) float32, vectors func(dst, a, b []float32)) Reduction {
 	return Reduction{
-		All: all,
-		Rows: func(dst, src []float32, cols int) {
-			for r := range dst {
-				dst[r] = all(src[r*cols:][:cols])
-			}
-		},
+		All:  all,
+		Rows: func(dst, src []float32, cols int) { foldRows(all, dst, src, cols) },
 		Columns: func(acc, src []float32, rows, stride int) {
 			if len(acc) == 0 {
 				return
@@ -20,6 +16,12 @@ func reductionGo(all func(x []float32) float32, vectors func(dst, a, b []float32
 				vectors(acc, acc, src[r*stride:])
 			}
 		},
+	}
+}
+
+func foldRows(all func(x []float32) float32, dst, src []float32, cols int) {
+	for r := range dst {
+		dst[r] = all(src[r*cols:][:cols])
 	}
 }
 

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"math"
+
+	"github.com/kfrt/kfrt/internal/gen/simd/machine"
+)
+
+// accumulators is how many independent vectors hide the latency of a fold along a row.
+const accumulators = 4
+
+// columnWidths are the widths of loops that fold down columns, where each vector is one chain.
+var columnWidths = []int{8, 4, 2}
+
+// monoid is an associative operator and its identity.
+type monoid struct {
+	op       machine.BinaryOp
+	identity machine.Bits
+	weight   weight
+}
+
+func (g *generator) sum() monoid { return monoid{g.Add, machine.Const(0), light} }
+
+func (g *generator) reductions() {
+	largest := monoid{g.Max, machine.Const(math.Inf(-1)), bitwise}
+	smallest := monoid{g.Min, machine.Const(math.Inf(1)), bitwise}
+	g.reduction("sum", g.sum())
+	g.reduction("max", largest)
+	g.reduction("min", smallest)
+	g.taps("sumTaps", g.sum(), true)
+	g.taps("maxTaps", largest, false)
+
+	g.routine("dot", "func(a, b *float32, count int) (result float32)", func() {
+		g.FlushDenormals()
+		a, b := g.intArg("a"), g.intArg("b")
+		g.StoreFirst(g.Arg("result"), g.foldSweep(g.sum(), g.Arg("count"), func(s machine.Step, sums machine.Vec) {
+			g.MulAdd(sums, g.Load(s.Width, s.At(a)), s.At(b), sums)
+		}))
+	})
+}
+
+// foldSweep sweeps count elements, which step folds into partial results, and allocates and returns
+// the total in every lane.
+func (g *generator) foldSweep(m monoid, count machine.Int, step func(s machine.Step, partial machine.Vec)) machine.Vec {
+	partial := g.Load(accumulators, m.identity)
+	g.Sweep(count, []int{accumulators}, func(s machine.Step) { step(s, partial[:s.Width]) })
+	defer g.Free(partial[1:])
+	return g.Fold(m.op, partial)
+}
+
+// foldRow allocates and returns the fold of count elements at src, in every lane.
+func (g *generator) foldRow(m monoid, src machine.Reg, count machine.Int) machine.Vec {
+	return g.foldSweep(m, count, func(s machine.Step, partial machine.Vec) {
+		if s.Tail == nil || m.identity == 0 {
+			m.op(partial, partial, s.At(src))
+			return
+		}
+		x := g.Load(s.Width, s.At(src))
+		g.Fill(x, s.Tail, m.identity)
+		m.op(partial, partial, x)
+	})
+}
+
+func (g *generator) reduction(name string, m monoid) {
+	g.routine(name+"All", "func(src *float32, count int) (result float32)", func() {
+		g.start(m.weight)
+		g.StoreFirst(g.Arg("result"), g.foldRow(m, g.intArg("src"), g.Arg("count")))
+	})
+	g.routine(name+"Rows", "func(dst, src *float32, rows, cols int)", func() {
+		g.start(m.weight)
+		dst, src, cols := g.intArg("dst"), g.intArg("src"), g.intArg("cols")
+		g.Repeat(g.intArg("rows"), func() {
+			g.StoreFirst(machine.At(dst, 0), g.foldRow(m, src, cols))
+			g.Advance(dst, machine.Imm(1))
+			g.Advance(src, cols)
+		})
+	})
+	g.routine(name+"Columns", "func(acc, src *float32, rows, cols, stride int)", func() {
+		g.start(m.weight)
+		acc, src, stride := g.intArg("acc"), g.intArg("src"), g.intArg("stride")
+		g.Sweep(g.Arg("cols"), columnWidths, func(s machine.Step) {
+			partial, row := g.Load(s.Width, m.identity), g.LoadInt(src)
+			g.Advance(row, s.Index)
+			g.Repeat(g.intArg("rows"), func() {
+				m.op(partial, partial, machine.At(row, 0).Masked(s.Tail))
+				g.Advance(row, stride)
+			})
+			m.op(partial, partial, s.At(acc))
+			g.Store(s.At(acc), partial)
+		})
+	})
+}
+
+func (g *generator) taps(field string, m monoid, scaled bool) {
+	const tapBytes = 8
+	g.routine(field, "func(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)", func() {
+		g.start(m.weight)
+		dst, src, taps, scale := g.intArg("dst"), g.intArg("src"), g.intArg("taps"), g.floatArg("scale")
+		g.Repeat(g.intArg("pixels"), func() {
+			g.Sweep(g.Arg("channels"), columnWidths, func(s machine.Step) {
+				partial, left := g.Load(s.Width, m.identity), g.intArg("tapCount")
+				g.Repeat(left, func() {
+					tap := g.LoadInt(machine.At(taps, -tapBytes).Indexed(left, tapBytes))
+					g.AddInt(tap, tap, s.Index)
+					g.Address(tap, machine.At(src, 0).Indexed(tap, floatBytes))
+					m.op(partial, partial, machine.At(tap, 0).Masked(s.Tail))
+				})
+				if scaled {
+					g.Mul(partial, partial, scale)
+				}
+				g.Store(s.At(dst), partial)
+			})
+			g.Advance(dst, g.Arg("channels"))
+			g.Advance(src, g.Arg("step"))
+		})
+	})
+}

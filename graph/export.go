@@ -51,7 +51,7 @@ func (g *Graph) export(functions []string) (*tfpb.GraphDef, error) {
 			return nil, err
 		}
 		def.Node = append(def.Node, nodeDef)
-		functions = appendReferences(functions, n.op, n.attrs)
+		functions = g.library.appendReferences(functions, n.op, n.attrs)
 	}
 	defs, err := g.library.reachable(functions)
 	if len(defs) > 0 {
@@ -61,10 +61,12 @@ func (g *Graph) export(functions []string) (*tfpb.GraphDef, error) {
 }
 
 // appendReferences appends every name in a node that can be that of a function.
-func appendReferences(names []string, op string, attrs opmeta.Attrs) []string {
-	names = append(names, op)
+func (l *Library) appendReferences(names []string, op string, attrs opmeta.Attrs) []string {
+	if !l.isOp(op) {
+		names = append(names, op)
+	}
 	for _, f := range functionsIn(attrs) {
-		names = appendReferences(names, f.Name, f.Attrs)
+		names = l.appendReferences(append(names, f.Name), "", f.Attrs)
 	}
 	return names
 }
@@ -84,7 +86,7 @@ func (l *Library) reachable(names []string) ([]*tfpb.FunctionDef, error) {
 		}
 		defs = append(defs, def)
 		for _, n := range def.GetNodeDef() {
-			names = appendReferences(names, n.GetOp(), n.GetAttr())
+			names = l.appendReferences(names, n.GetOp(), n.GetAttr())
 		}
 	}
 	return defs, nil

@@ -22,6 +22,11 @@ func Import(def *tfpb.GraphDef, library *Library) (*Graph, error) {
 	if err := library.checkSize(len(def.GetNode())); err != nil {
 		return nil, err
 	}
+	for _, function := range def.GetLibrary().GetFunction() {
+		if name := function.GetSignature().GetName(); library.isOp(name) {
+			return nil, status.Errorf(status.InvalidArgument, "function %q has the name of an op", name)
+		}
+	}
 	if err := library.AddLibrary(def.GetLibrary()); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func checkInlining(call *Node, body *Function) error {
 	if err := matchTypes(body.Name, "takes", body.ArgTypes(), dtypes(call.inputs)); err != nil {
 		return err
 	}
-	if err := matchTypes(body.Name, "returns", body.RetTypes(), dtypes(call.Outputs())); err != nil {
+	if err := matchTypes(body.Name, "returns", body.RetTypes(), dtypes(call.Outputs())); err != nil && call.Meta() != nil {
 		return err
 	}
 	for _, use := range call.uses {

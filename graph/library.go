@@ -22,7 +22,8 @@ type Limits struct {
 }
 
 // Library holds functions by name, beside the signatures of ops. What it holds never changes: each
-// request for a function gives a new copy, and a function is changed by adding it again.
+// request for a function gives a new copy, and a function is changed by adding it again. Where a
+// function and an op share a name, a node's op means the op.
 type Library struct {
 	ops    *opmeta.Registry
 	limits Limits
@@ -47,6 +48,11 @@ func NewLibrary(ops *opmeta.Registry, limits Limits) *Library {
 
 // Ops returns the registry of op signatures.
 func (l *Library) Ops() *opmeta.Registry { return l.ops }
+
+func (l *Library) isOp(name string) bool {
+	_, ok := l.ops.Lookup(name)
+	return ok
+}
 
 func (l *Library) checkSize(nodes int) error {
 	if nodes > l.limits.MaxNodes {
@@ -141,9 +147,6 @@ func (l *Library) put(signature *tfpb.OpDef, e *entry) error {
 	name := signature.GetName()
 	if name == "" {
 		return status.Errorf(status.InvalidArgument, "a function has no name")
-	}
-	if _, isOp := l.ops.Lookup(name); isOp {
-		return status.Errorf(status.InvalidArgument, "function %q has the name of an op", name)
 	}
 	e.signature = sync.OnceValues(func() (*opmeta.Meta, error) { return opmeta.FromOpDef(signature) })
 	l.mu.Lock()

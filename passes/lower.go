@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -196,8 +197,14 @@ func (l *lowering) bodyToInline(c candidate) *graph.Function {
 }
 
 func (l *lowering) lowersToSwitches(n *graph.Node) bool {
-	return l.lowersControlFlow && n.Attr(markSwitchMerge).GetB() && !isForCompiler(n) &&
-		n.Is("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile")
+	if !l.lowersControlFlow || !n.Attr(markSwitchMerge).GetB() || isForCompiler(n) || !isConditional(n) && !isLoop(n) {
+		return false
+	}
+	// A function with the name of an op cannot be called directly.
+	return !slices.ContainsFunc(n.Functions(), func(f opmeta.Func) bool {
+		_, isOp := n.Graph().Library().Ops().Lookup(f.Name)
+		return isOp
+	})
 }
 
 func isForCompiler(n *graph.Node) bool { return n.Attr(markTPU) != nil || n.Attr(markXLA) != nil }

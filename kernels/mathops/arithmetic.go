@@ -1,0 +1,181 @@
+package mathops
+
+import (
+	"math"
+
+	"github.com/kfrt/kfrt/tensor"
+)
+
+func init() {
+	declareBinary("Add", inexactTypes, signedTypes, "uint8, string")
+	declareBinary("Sub", numberTypes)
+	declareCommutative("AddV2 Mul", numberTypes)
+	declareCommutative("SquaredDifference", inexactTypes, "int32, int64")
+	declareBinary("Maximum Minimum", realTypes)
+	declareBinary("MulNoNan", inexactTypes)
+	declareUnary("Square", numberTypes)
+	declareUnary("Neg Sign Round", inexactTypes, signedTypes)
+	declareUnary("Abs", floatTypes, signedTypes)
+	declareUnary("Floor Ceil Rint", floatTypes)
+
+	registerFloatArithmetic[float32]()
+	registerFloatArithmetic[float64]()
+	registerSignedArithmetic[int8]()
+	registerSignedArithmetic[int16]()
+	registerSignedArithmetic[int32]()
+	registerSignedArithmetic[int64]()
+	registerRealArithmetic[uint8]()
+	registerRealArithmetic[uint16]()
+	registerRealArithmetic[uint32]()
+	registerRealArithmetic[uint64]()
+	registerComplexArithmetic[complex64]()
+	registerComplexArithmetic[complex128]()
+	registerBinary("Add", loopCost, add[uint8])
+	registerBinary("Add", functionCost, add[string])
+	registerBinary("SquaredDifference", loopCost, squaredDifference[int32])
+	registerBinary("SquaredDifference", loopCost, squaredDifference[int64])
+}
+
+func registerArithmetic[T tensor.Number]() {
+	registerBinary("AddV2", loopCost, add[T])
+	registerBinary("Sub", loopCost, subtract[T])
+	registerBinary("Mul", loopCost, multiply[T])
+	registerUnary("Square", loopCost, square[T])
+}
+
+func registerRealArithmetic[T tensor.Real]() {
+	registerArithmetic[T]()
+	registerBinary("Maximum", loopCost, maximum[T])
+	registerBinary("Minimum", loopCost, minimum[T])
+}
+
+func registerSignedArithmetic[T tensor.Signed]() {
+	registerRealArithmetic[T]()
+	registerBinary("Add", loopCost, add[T])
+	registerUnary("Neg", loopCost, negate[T])
+	registerUnary("Abs", loopCost, absolute[T])
+	registerUnary("Sign", loopCost, sign[T])
+	registerUnary("Round", vectorCost, func(dst, x []T) { copy(dst, x) })
+}
+
+func registerFloatArithmetic[T tensor.Float]() {
+	registerRealArithmetic[T]()
+	registerBinary("Add", loopCost, add[T])
+	registerBinary("SquaredDifference", loopCost, squaredDifference[T])
+	registerBinary("MulNoNan", loopCost, multiplyNoNaN[T])
+	registerUnary("Neg", loopCost, negate[T])
+	registerUnary("Abs", loopCost, absolute[T])
+	registerUnary("Sign", loopCost, sign[T])
+	registerUnary("Floor", loopCost, floor[T])
+	registerUnary("Ceil", loopCost, ceil[T])
+	registerUnary("Round", loopCost, roundToEven[T])
+	registerUnary("Rint", loopCost, roundToEven[T])
+}
+
+func registerComplexArithmetic[T tensor.Complex]() {
+	registerArithmetic[T]()
+	registerBinary("Add", loopCost, add[T])
+	registerBinary("SquaredDifference", divisionCost, squaredDistance[T])
+	registerBinary("MulNoNan", divisionCost, multiplyNoNaN[T])
+	registerUnary("Neg", loopCost, negate[T])
+	registerUnary("Sign", functionCost, eachComplex[T](complexSign))
+}
+
+func add[T tensor.Number | string](dst, x, y []T) {
+	for i := range dst {
+		dst[i] = x[i] + y[i]
+	}
+}
+
+func subtract[T tensor.Number](dst, x, y []T) {
+	for i := range dst {
+		dst[i] = x[i] - y[i]
+	}
+}
+
+func multiply[T tensor.Number](dst, x, y []T) {
+	for i := range dst {
+		dst[i] = x[i] * y[i]
+	}
+}
+
+func multiplyNoNaN[T inexact](dst, x, y []T) {
+	for i := range dst {
+		if y[i] == 0 {
+			dst[i] = 0
+		} else {
+			dst[i] = x[i] * y[i]
+		}
+	}
+}
+
+func maximum[T tensor.Real](dst, x, y []T) {
+	for i := range dst {
+		dst[i] = max(x[i], y[i])
+	}
+}
+
+func minimum[T tensor.Real](dst, x, y []T) {
+	for i := range dst {
+		dst[i] = min(x[i], y[i])
+	}
+}
+
+func squaredDifference[T tensor.Real](dst, x, y []T) {
+	for i := range dst {
+		difference := x[i] - y[i]
+		dst[i] = difference * difference
+	}
+}
+
+func squaredDistance[T tensor.Complex](dst, x, y []T) {
+	subtract(dst, x, y)
+	squaredMagnitude(dst, dst)
+}
+
+func square[T tensor.Number](dst, x []T) {
+	for i, v := range x {
+		dst[i] = v * v
+	}
+}
+
+func negate[T tensor.Number](dst, x []T) {
+	for i, v := range x {
+		dst[i] = -v
+	}
+}
+
+func absolute[T tensor.Signed | tensor.Float](dst, x []T) {
+	for i, v := range x {
+		dst[i] = max(v, -v)
+	}
+}
+
+func sign[T tensor.Signed | tensor.Float](dst, x []T) {
+	for i, v := range x {
+		if v > 0 {
+			v = 1
+		} else if v < 0 {
+			v = -1
+		}
+		dst[i] = v
+	}
+}
+
+func floor[T tensor.Float](dst, x []T) {
+	for i, v := range x {
+		dst[i] = T(math.Floor(float64(v)))
+	}
+}
+
+func ceil[T tensor.Float](dst, x []T) {
+	for i, v := range x {
+		dst[i] = T(math.Ceil(float64(v)))
+	}
+}
+
+func roundToEven[T tensor.Float](dst, x []T) {
+	for i, v := range x {
+		dst[i] = T(math.RoundToEven(float64(v)))
+	}
+}

@@ -1,0 +1,81 @@
+package mathops
+
+import (
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/kernels/internal/broadcast"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+func init() {
+	for _, op := range []string{"Select", "SelectV2"} {
+		opmeta.Register(opmeta.Op(op).Input("condition: bool", "t: T", "e: T").Output("output: T").Attr("T: type"))
+		fallback.RegisterKernel(op, newSelect)
+	}
+}
+
+type selectKernel[T any] struct {
+	choose broadcast.Ternary[bool, T]
+	// picksRows is set for Select, which does not broadcast, except that a vector condition picks whole rows.
+	picksRows bool
+}
+
+func newSelect(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	switch dtype := c.OutputDType(0); {
+	case dtype == tensor.String:
+		return newSelectOf[string](c), nil
+	case !dtype.IsPlain():
+		return newSelectOf[any](c), nil
+	case dtype.Size() == 1:
+		return newSelectOf[uint8](c), nil
+	case dtype.Size() == 2:
+		return newSelectOf[uint16](c), nil
+	case dtype.Size() == 4:
+		return newSelectOf[uint32](c), nil
+	case dtype.Size() == 8:
+		return newSelectOf[uint64](c), nil
+	default:
+		return newSelectOf[complex128](c), nil
+	}
+}
+
+func newSelectOf[T any](c *fallback.OpKernelConstruction) fallback.OpKernel {
+	return &selectKernel[T]{broadcast.Ternary[bool, T]{Vectors: choose[T], Cost: loopCost}, c.Op() == "Select"}
+}
+
+func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {
+	condition, then, otherwise := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+	branchesMatch := then.Shape().Equal(otherwise.Shape())
+	switch {
+	case branchesMatch && condition.Rank() == 0:
+		if !tensor.Flat[bool](condition)[0] {
+			then = otherwise
+		}
+		ctx.SetOutput(0, then)
+		return nil
+	case !k.picksRows || branchesMatch && condition.Shape().Equal(then.Shape()):
+		return k.choose.Compute(ctx)
+	case !branchesMatch:
+		return status.Errorf(status.InvalidArgument, "the branches must have the same shape, got %s and %s", then.Shape(), otherwise.Shape())
+	case condition.Rank() != 1 || then.Rank() == 0 || condition.Len() != then.Dim(0):
+		return status.Errorf(status.InvalidArgument,
+			"the condition must be a scalar, have the branches' shape %s or have one element per row; got shape %s", then.Shape(), condition.Shape())
+	}
+	column := append(make(tensor.Shape, 0, 8), condition.Len())
+	for range then.Rank() - 1 {
+		column = append(column, 1)
+	}
+	return k.choose.ComputeAs(ctx, column)
+}
+
+// choose loads both candidates first, so that it compiles to a conditional move.
+func choose[T any](dst []T, condition []bool, then, otherwise []T) {
+	for i := range dst {
+		chosen, preferred := otherwise[i], then[i]
+		if condition[i] {
+			chosen = preferred
+		}
+		dst[i] = chosen
+	}
+}

@@ -8,8 +8,9 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 # The race detector needs cgo and a supported platform; the go command knows whether it has both.
 RACE ?= $(shell go list -race runtime/race >/dev/null 2>&1 && echo -race)
 CASES ?= testdata/cases
+CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
-.PHONY: build test lint generate bench conformance cases signatures dist
+.PHONY: build test lint generate bench conformance cases architectures dist
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -36,9 +37,11 @@ cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_ops.py testdata/cases/ops
 	$(PYTHON) oracle/make_flow.py testdata/cases/flow
 	$(PYTHON) oracle/make_saved.py testdata/cases/saved
+	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
 
-signatures: ## Records TensorFlow's signatures of the ops that we register; needs micromamba
-	go run ./cmd/kfrt ops --names | $(PYTHON) oracle/make_signatures.py testdata/signatures.pb
+architectures: build ## Exports nine whole architectures into the cache, and checks them; needs micromamba
+	$(PYTHON) oracle/make_architectures.py $(CACHE)/architectures/saved
+	$(MAKE) conformance CASES=$(CACHE)/architectures
 
 dist: ## Static binaries for every platform, in dist/
 	for platform in $(PLATFORMS); do \

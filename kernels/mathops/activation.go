@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
@@ -57,8 +58,7 @@ func registerActivations[T tensor.Float]() {
 func newVectorizedLeakyRelu(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	var alpha float32
 	err := c.GetAttr("alpha", &alpha)
-	table := kernelkit.Table(c)
-	return &unary[float32, float32]{func(dst, x []float32) { table.LeakyRelu(dst, x, alpha) }, costOn(table, vectorCost)}, err
+	return new(vectorizedActivation(kernelkit.Table(c), simd.LeakyRelu, alpha)), err
 }
 
 func newLeakyRelu(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {

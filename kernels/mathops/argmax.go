@@ -73,7 +73,7 @@ func (k *argExtreme[T]) Compute(ctx *fallback.OpKernelContext) error {
 	if dtype := ctx.ExpectedOutputDType(0); int64(length-1) > greatestIndex(dtype) {
 		return status.Errorf(status.InvalidArgument, "the indices along an axis of size %d do not fit in %s", length, dtype)
 	}
-	out, err := ctx.AllocateOutput(0, slices.Delete(append(make(tensor.Shape, 0, 8), input.Shape()...), axis, axis+1))
+	out, err := ctx.AllocateOutput(0, slices.Delete(kernelkit.CopyShape(input.Shape()...), axis, axis+1))
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (k *biasAdd[T]) Compute(ctx *fallback.OpKernelContext) error {
 	if err := kernelkit.CheckShape(ctx.Input(1), "bias", value.Dim(axis)); err != nil {
 		return err
 	}
-	shape := append(make(tensor.Shape, 0, 4), value.Dim(axis))
+	shape := kernelkit.CopyShape(value.Dim(axis))
 	for range value.Shape()[axis+1:] {
 		shape = append(shape, 1)
 	}

@@ -117,7 +117,7 @@ func (k *reduction[T, A]) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	shape := axes.AppendShape(make(tensor.Shape, 0, 8), input.Shape(), k.keepDims)
+	shape := axes.AppendShape(kernelkit.CopyShape(), input.Shape(), k.keepDims)
 	if k.prepare == nil && input.Len() > 0 && shape.Len() == input.Len() {
 		return ctx.SetOutputView(0, input, 0, shape)
 	}

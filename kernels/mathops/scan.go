@@ -45,12 +45,7 @@ func registerScans[T tensor.Number]() {
 func registerFloatScans[T tensor.Float]() {
 	registerScans[T]()
 	register[T]("CumulativeLogsumexp", func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-		// An exclusive scan starts from the lowest finite value, as in TensorFlow.
-		lowest := -math.MaxFloat64
-		if tensor.DTypeOf[T]() == tensor.Float32 {
-			lowest = -math.MaxFloat32
-		}
-		return newScan(c, &scan[T]{identity: T(lowest), combine: eachRealPair[T](logAddExp), running: runningLogSumExp[T], cost: 2 * functionCost})
+		return newScan(c, &scan[T]{identity: T(math.Inf(-1)), combine: eachRealPair[T](logAddExp), running: runningLogSumExp[T], cost: 2 * functionCost})
 	})
 }
 

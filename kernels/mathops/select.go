@@ -3,6 +3,7 @@ package mathops
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -62,7 +63,7 @@ func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {
 		return status.Errorf(status.InvalidArgument,
 			"the condition must be a scalar, have the branches' shape %s or have one element per row; got shape %s", then.Shape(), condition.Shape())
 	}
-	column := append(make(tensor.Shape, 0, 8), condition.Len())
+	column := kernelkit.CopyShape(condition.Len())
 	for range then.Rank() - 1 {
 		column = append(column, 1)
 	}

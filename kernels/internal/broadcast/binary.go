@@ -36,8 +36,8 @@ func (b *Binary[T, R]) ComputeAs(ctx *fallback.OpKernelContext, yShape tensor.Sh
 	xShape, x, y := ctx.Input(0).Shape(), tensor.Flat[T](ctx.Input(0)), tensor.Flat[T](ctx.Input(1))
 	shape := xShape
 	switch {
-	case isRowOf(yShape, xShape) && b.needsNoPlan(ctx, len(x), len(y), b.VectorScalar != nil):
-	case isRowOf(xShape, yShape) && b.needsNoPlan(ctx, len(y), len(x), b.ScalarVector != nil):
+	case IsRowOf(yShape, xShape) && b.needsNoPlan(ctx, len(x), len(y), b.VectorScalar != nil):
+	case IsRowOf(xShape, yShape) && b.needsNoPlan(ctx, len(y), len(x), b.ScalarVector != nil):
 		shape = yShape
 	default:
 		return b.computePlanned(ctx, yShape)
@@ -54,8 +54,8 @@ func (b *Binary[T, R]) ComputeAs(ctx *fallback.OpKernelContext, yShape tensor.Sh
 	return nil
 }
 
-// isRowOf reports whether broadcasting row to whole just lays copies of it end to end.
-func isRowOf(row, whole tensor.Shape) bool {
+// IsRowOf reports whether broadcasting row to whole just lays copies of it end to end.
+func IsRowOf(row, whole tensor.Shape) bool {
 	if len(row) > len(whole) {
 		return false
 	}

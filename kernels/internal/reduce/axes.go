@@ -14,8 +14,7 @@ type Axes struct {
 // ParseAxes reads the axes that an integer tensor lists. They may count from the end, but not repeat.
 func ParseAxes(list *tensor.Tensor, rank int) (Axes, error) {
 	var axes Axes
-	var local [8]int
-	for _, listed := range kernelkit.AppendInts(local[:0], list) {
+	for _, listed := range kernelkit.SmallInts(list) {
 		axis, err := kernelkit.Axis(listed, rank)
 		if err != nil {
 			return axes, status.Annotate(err, "reduction of a tensor of rank %d", rank)

@@ -40,30 +40,37 @@ func (v *Invoker) TakeFlops() int64 {
 // Invoke runs a synchronous kernel. It consumes one reference to each input, even if it fails, and clears
 // inputs. outputs must hold only nils; on success each is a tensor with one reference for the caller.
 // Errors name the node.
-func (v *Invoker) Invoke(k *Kernel, inputs, outputs []*tensor.Tensor) (err error) {
+func (v *Invoker) Invoke(k *Kernel, inputs, outputs []*tensor.Tensor) error {
+	return v.InvokeBorrowing(k, inputs, outputs, 0)
+}
+
+// InvokeBorrowing is [Invoker.Invoke], except that each input whose bit is set in borrowed stays the
+// caller's and is only read. That saves counting a reference.
+func (v *Invoker) InvokeBorrowing(k *Kernel, inputs, outputs []*tensor.Tensor, borrowed uint64) (err error) {
 	ctx := &v.ctx
 	defer func() {
 		if ctx.kernel != nil {
 			err = ctx.finish(hostctx.Recovered(recover()))
 		}
 	}()
+	ctx.forwarded = borrowed
 	if err = ctx.begin(k, inputs, outputs); err == nil {
 		err = k.sync.Compute(ctx)
 	}
 	return ctx.finish(err)
 }
 
-// InvokeForHost is [Invoker.Invoke] for a node whose outputs leave the call. It allocates them outside the
-// scratch memory, which saves copying them.
-func (v *Invoker) InvokeForHost(k *Kernel, inputs, outputs []*tensor.Tensor) error {
+// InvokeForHost is [Invoker.InvokeBorrowing] for a node whose outputs leave the call. It allocates them
+// outside the scratch memory, which saves copying them.
+func (v *Invoker) InvokeForHost(k *Kernel, inputs, outputs []*tensor.Tensor, borrowed uint64) error {
 	v.ctx.isForHost = true
-	err := v.Invoke(k, inputs, outputs)
+	err := v.InvokeBorrowing(k, inputs, outputs, borrowed)
 	v.ctx.isForHost = false
 	return err
 }
 
 func (ctx *OpKernelContext) begin(k *Kernel, inputs, outputs []*tensor.Tensor) error {
-	ctx.kernel, ctx.inputs, ctx.outputs, ctx.forwarded = k, inputs, outputs, 0
+	ctx.kernel, ctx.inputs, ctx.outputs = k, inputs, outputs
 	if len(inputs) != len(k.inputTypes) || len(outputs) != len(k.outputTypes) {
 		return status.Errorf(status.InvalidArgument, "the op takes %d inputs and gives %d outputs, not %d and %d",
 			len(k.inputTypes), len(k.outputTypes), len(inputs), len(outputs))
@@ -87,11 +94,16 @@ func (ctx *OpKernelContext) convertInput(i int) error {
 		return status.Errorf(status.InvalidArgument, "the tensor is nil")
 	}
 	dense, err := Dense(t, ctx.kernel.inputTypes[i])
-	if err == nil {
-		ctx.pool.Release(t)
-		ctx.inputs[i] = dense
+	if err != nil {
+		return err
 	}
-	return err
+	if bit := uint64(1) << i; ctx.forwarded&bit != 0 {
+		ctx.forwarded &^= bit
+	} else {
+		ctx.pool.Release(t)
+	}
+	ctx.inputs[i] = dense
+	return nil
 }
 
 // finish checks the outputs and lets go of everything else.

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/kfrt/kfrt/executor"
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/passes"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// freezer offers the passes the variables that no signature writes. Once every signature has been
+// optimised, it empties those that none reads any more, so that only the programs hold their values.
+type freezer struct {
+	resources *fallback.Resources
+	written   map[fallback.ResourceName]bool
+
+	mu sync.Mutex
+	// frozen holds the values that were offered, and stillRead the variables that passes left in place.
+	frozen    map[fallback.ResourceName]*tensor.Tensor
+	stillRead map[fallback.ResourceName]bool
+	// pending counts the signatures that may yet ask for a value.
+	pending int
+}
+
+func newFreezer(resources *fallback.Resources, cuts []*cut) *freezer {
+	z := &freezer{
+		resources: resources, written: map[fallback.ResourceName]bool{},
+		frozen: map[fallback.ResourceName]*tensor.Tensor{}, stillRead: map[fallback.ResourceName]bool{},
+	}
+	for _, c := range cuts {
+		if c.function != nil {
+			maps.Copy(z.written, passes.WrittenVariables(c.function))
+			z.pending++
+		}
+	}
+	return z
+}
+
+// value is [passes.Config.Frozen].
+func (z *freezer) value(name fallback.ResourceName) *tensor.Tensor {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	if z.written[name] || z.frozen[name] != nil {
+		return z.frozen[name]
+	}
+	variable, err := z.resources.Variable(name)
+	if err != nil {
+		return nil
+	}
+	value, err := variable.Read()
+	if err != nil {
+		return nil // Reading it is the call's error, if the call comes to that.
+	}
+	z.frozen[name], _ = value.Reshape(value.Shape()...) // makes it plain, and cannot fail
+	return z.frozen[name]
+}
+
+// settle takes note of an optimised signature, or of nil for one that failed. It returns how many bytes
+// it has let go of.
+func (z *freezer) settle(f *graph.Function, survey executor.Survey) (freed int) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	unseen := 0
+	for _, op := range variableOps {
+		unseen += survey.Ops[op]
+	}
+	if f != nil {
+		for _, n := range f.Nodes() {
+			if n.Is(variableOps...) {
+				z.stillRead[resourceName(n)] = true
+				unseen--
+			}
+		}
+	}
+	// A callee that names variables of its own could read any of them, so that signature stays pending.
+	if unseen == 0 {
+		z.pending--
+	}
+	if z.pending > 0 {
+		return 0
+	}
+	for name, value := range z.frozen {
+		if variable, err := z.resources.Variable(name); err == nil && !z.stillRead[name] {
+			variable.Assign(nil)
+			freed += len(value.Bytes())
+		}
+	}
+	clear(z.frozen)
+	return freed
+}

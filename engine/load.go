@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"io/fs"
+	"runtime"
+	"sync"
+
+	"github.com/kfrt/kfrt/executor"
+	"github.com/kfrt/kfrt/savedmodel"
+	"github.com/kfrt/kfrt/status"
+)
+
+// collectAfterBytes is the size of dropped weights from which they are collected at once, so that their
+// memory serves for the packed ones.
+const collectAfterBytes = 32 << 20
+
+// Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
+// versions, or a GraphDef, binary or text. It restores a SavedModel's checkpoint, runs its init op and
+// compiles its default signature; the others are compiled when first used. If ops are missing, the error
+// is NotFound and lists them all.
+func Load(path string, options ...Option) (*Model, error) {
+	return load(options, pathOpener(path))
+}
+
+// LoadFS is [Load] for the file or folder of that name in fsys, which may be an [embed.FS].
+func LoadFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
+	return load(options, func(tags []string) (*savedmodel.Model, error) { return savedmodel.OpenFS(fsys, name, tags...) })
+}
+
+// opener reads a model's files.
+type opener func(tags []string) (*savedmodel.Model, error)
+
+func load(options []Option, open opener) (*Model, error) {
+	m, err := newModel(options, open)
+	if err != nil {
+		return nil, err
+	}
+	if served, err := m.find(""); err == nil && m.graph == nil {
+		if _, err := served.callable(); err != nil {
+			_ = m.Close()
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func openSource(options []Option, open opener) (*config, *source, error) {
+	config, err := newConfig(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := open(config.tags)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := importSource(files, config)
+	return config, s, err
+}
+
+// newModel does all but compile.
+func newModel(options []Option, open opener) (*Model, error) {
+	config, s, err := openSource(options, open)
+	if err != nil {
+		return nil, err
+	}
+	cuts, err := s.cutSignatures(config.signatures)
+	if err != nil {
+		return nil, err
+	}
+	core, err := newCore(config, s.files.FS)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{core: core}
+	if !s.files.IsSavedModel {
+		m.graph, m.served = s.graph, []*served{{cut: &cut{Signature: guessSignature(s.graph)}}}
+		return m, nil
+	}
+	if err := core.initialize(s, cuts); err != nil {
+		_ = core.close()
+		return nil, err
+	}
+	m.freezer = newFreezer(&core.env.Resources, cuts)
+	for _, c := range cuts {
+		m.served = append(m.served, &served{cut: c, callable: sync.OnceValues(func() (*Callable, error) {
+			compiled, err := m.cache.get(c.Name, func() (*compiled, error) { return m.compileCut(c) })
+			if err != nil {
+				return nil, status.Annotate(err, "signature %q", c.Name)
+			}
+			return bindAll(compiled), nil
+		})})
+	}
+	return m, nil
+}
+
+// compileCut optimises and compiles a cut, and takes its function from it.
+func (m *Model) compileCut(c *cut) (*compiled, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	f, config := c.function, m.core.passConfig()
+	c.function, config.ArgShapes = nil, c.argumentShapes()
+	if m.freezer != nil {
+		config.Frozen = m.freezer.value
+	}
+	if err := m.core.optimize(f, config); err != nil {
+		if m.freezer != nil {
+			m.freezer.settle(nil, executor.Survey{})
+		}
+		return nil, err
+	}
+	if m.freezer != nil && m.freezer.settle(f, m.core.executor.Survey(f)) >= collectAfterBytes {
+		runtime.GC()
+	}
+	compiled, err := m.core.compile(f)
+	if err == nil {
+		compiled.cut = c
+	}
+	return compiled, err
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"io/fs"
+	"log/slog"
+
+	"github.com/kfrt/kfrt/executor"
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/passes"
+)
+
+// Option configures a [Model] or a [Runtime]. An option given a zero value picks the default.
+type Option func(*config)
+
+// TraceEvent describes one run of one kernel.
+type TraceEvent = executor.TraceEvent
+
+type config struct {
+	host        *hostctx.Host
+	hostOptions hostctx.Options
+
+	tags, signatures []string
+	files            fs.FS
+
+	ops           *opmeta.Registry
+	kernels       *fallback.Registry
+	passes        *passes.Registry
+	pipeline      string
+	isUnoptimized bool
+
+	limits   Limits
+	maxCalls int
+	tracer   func(TraceEvent)
+}
+
+func newConfig(options []Option) (*config, error) {
+	c := new(config)
+	for _, option := range options {
+		option(c)
+	}
+	return c, c.limits.check()
+}
+
+// WithThreads sets how many goroutines compute one call, the caller's included. The default is GOMAXPROCS.
+func WithThreads(n int) Option { return func(c *config) { c.hostOptions.Threads = n } }
+
+// WithISA picks one of [hostctx.ISAs]. The default is that in the environment variable KFRT_ISA, or the fastest.
+func WithISA(name string) Option { return func(c *config) { c.hostOptions.ISA = name } }
+
+// WithLogger sets where warnings go. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.hostOptions.Logger = logger } }
+
+// WithHost shares a host context, which its maker closes last. The host has its own threads, instruction
+// set and logger, so it excludes those options.
+func WithHost(host *hostctx.Host) Option { return func(c *config) { c.host = host } }
+
+// WithTags picks a SavedModel's meta graph. The default is the only one, or else the one tagged "serve".
+func WithTags(tags ...string) Option { return func(c *config) { c.tags = tags } }
+
+// WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables
+// that only the others write become constants.
+func WithSignatures(names ...string) Option { return func(c *config) { c.signatures = names } }
+
+// WithFiles lets a model read the files of fsys, beside those in its own folder. An absolute path is taken
+// from the root of fsys, so os.DirFS("/") allows every file.
+func WithFiles(fsys fs.FS) Option { return func(c *config) { c.files = fsys } }
+
+// WithKernels uses private registries of op signatures and kernels. Either may be nil.
+func WithKernels(ops *opmeta.Registry, kernels *fallback.Registry) Option {
+	return func(c *config) { c.ops, c.kernels = ops, kernels }
+}
+
+// WithPassRegistry uses a private registry of passes, and its schedule as the default optimisation.
+func WithPassRegistry(registry *passes.Registry) Option {
+	return func(c *config) { c.passes = registry }
+}
+
+// WithPasses runs a pipeline, such as "inline,fold-constants", before the default optimisation.
+func WithPasses(pipeline string) Option { return func(c *config) { c.pipeline = pipeline } }
+
+// WithoutOptimization runs no passes but those of [WithPasses]. It is for finding faults.
+func WithoutOptimization() Option { return func(c *config) { c.isUnoptimized = true } }
+
+// WithLimits changes the limits.
+func WithLimits(limits Limits) Option { return func(c *config) { c.limits = limits } }
+
+// WithMaxCalls bounds the calls that run at once, and so their memory. Further calls wait for their turn,
+// or until their context ends. By default there is no bound.
+func WithMaxCalls(n int) Option { return func(c *config) { c.maxCalls = n } }
+
+// WithTracer tells tracer of each run of a kernel, perhaps from several goroutines at once.
+func WithTracer(tracer func(TraceEvent)) Option { return func(c *config) { c.tracer = tracer } }

@@ -1,0 +1,139 @@
+package executor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// opPacked stands for a constant that only kernels hold, in a form of their own.
+const opPacked = "_KfrtPacked"
+
+// minWeightLen is the size from which a constant is worth freeing.
+const minWeightLen = 1024
+
+func init() {
+	opmeta.Register(opmeta.Op(opPacked).Output("output: dtype").Attr("dtype: type", "shape: shape"))
+}
+
+// builtKernel is a kernel, and the attributes that it was made from.
+type builtKernel struct {
+	kernel *fallback.Kernel
+	attrs  opmeta.Attrs
+}
+
+// constructKernels gives each node its kernel. Meanwhile only the nodes that still need a weight hold it,
+// so that it can be collected as soon as it is packed.
+func (c *compiler) constructKernels() error {
+	var constructors errgroup.Group
+	constructors.SetLimit(c.env.Host.Threads())
+	failures := make([][]error, len(c.pending))
+	for _, a := range c.pending {
+		c.handOutConstants(a)
+	}
+	for i, a := range c.pending {
+		failures[i] = make([]error, len(a.nodes))
+		for j, n := range a.nodes {
+			if n.kind != kindKernel {
+				continue
+			}
+			c.program.isStateful = c.program.isStateful || n.IsStateful() || takesHandle(n)
+			construct := func() error {
+				failures[i][j] = c.construct(a, n)
+				return nil
+			}
+			if c.env.Host.Threads() == 1 || !slices.ContainsFunc(n.constants, isWeight) {
+				_ = construct()
+			} else {
+				constructors.Go(construct)
+			}
+		}
+	}
+	_ = constructors.Wait() // Errors are kept by node, so that the one reported does not depend on timing.
+	for i, a := range c.pending {
+		if err := cmp.Or(failures[i]...); err != nil {
+			return a.locate(err)
+		}
+	}
+	return c.recordKernels(c.pending[0])
+}
+
+func takesHandle(n *node) bool {
+	return slices.ContainsFunc(n.Inputs(), func(o graph.Output) bool { return o.IsRef() || o.DType() == tensor.Resource })
+}
+
+func isWeight(t *tensor.Tensor) bool { return t != nil && t.Len() >= minWeightLen }
+
+// handOutConstants gives the kernel nodes their constant inputs, and takes from the graph the weights that
+// nothing else reads.
+func (c *compiler) handOutConstants(a *analysis) {
+	for _, n := range a.nodes {
+		if n.kind == kindKernel {
+			n.constants = make([]*tensor.Tensor, n.NumInputs())
+			for i, input := range n.Inputs() {
+				n.constants[i] = a.constant(input)
+			}
+		}
+	}
+	needsValue := func(use graph.Use) bool { return a.byID[use.Node.ID()].kind != kindKernel }
+	for _, n := range a.nodes {
+		if n.kind != kindConstant {
+			continue
+		}
+		c.program.constantBytes += int64(n.value.Len() * n.value.DType().Size())
+		if isWeight(n.value) && !n.mayBeDead && !slices.ContainsFunc(n.Uses(), needsValue) {
+			n.Rewrite(opPacked, opmeta.Attrs{"dtype": opmeta.Value(n.value.DType()), "shape": opmeta.Value(n.value.Shape())})
+			n.value = nil
+		}
+	}
+}
+
+func (c *compiler) construct(a *analysis, n *node) (err error) {
+	if old, ok := c.previous.kernels[n.Name()]; ok && a.role == asEntry && old.kernel.Op() == n.Op() && maps.Equal(old.attrs, n.Attrs()) {
+		n.kernel = old.kernel
+	} else if n.kernel, err = c.env.NewKernel(fallback.Node{Name: n.Name(), Op: n.Op(), Attrs: n.Attrs(), Constants: n.constants}); err != nil {
+		return err
+	}
+	needed := make([]*tensor.Tensor, len(n.constants))
+	for i, constant := range n.constants {
+		if n.kernel.NeedsInput(i) {
+			needed[i] = constant
+		}
+	}
+	n.constants = needed
+	return nil
+}
+
+// recordKernels prepares for recompiling the entry function: it notes the kernels, and gives back to the
+// graph the weights that one of them keeps anyway.
+func (c *compiler) recordKernels(a *analysis) error {
+	c.program.kernels = map[string]builtKernel{}
+	for _, n := range a.nodes {
+		if n.kernel != nil {
+			c.program.kernels[n.Name()] = builtKernel{n.kernel, n.Attrs()}
+		}
+	}
+	for _, n := range a.nodes {
+		if n.Op() != opPacked {
+			continue
+		}
+		for _, use := range n.Uses() {
+			switch user := a.byID[use.Node.ID()]; {
+			case user.kernel != nil && !user.kernel.NeedsInput(use.Input):
+			case n.kind == kindPacked:
+				return status.Errorf(status.FailedPrecondition, "node %q needs the constant %q, which has been packed and freed", user.Name(), n.Name())
+			default:
+				n.SetConst(user.constants[use.Input])
+			}
+		}
+	}
+	return nil
+}

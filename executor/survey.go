@@ -1,0 +1,82 @@
+package executor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/status"
+)
+
+// Survey tells what a function needs in order to run.
+type Survey struct {
+	// Ops counts the nodes of each op, in the function and in those that it can call.
+	Ops map[string]int
+	// Missing holds, for each op that cannot run, the reason.
+	Missing map[string]error
+}
+
+func newSurvey() Survey { return Survey{Ops: map[string]int{}, Missing: map[string]error{}} }
+
+// Survey looks at the nodes of f, and at those that run in the functions it can call. It constructs no
+// kernel, and passes over functions that are malformed, which is for [Executor.Compile] to report.
+func (e *Executor) Survey(f *graph.Function) Survey {
+	s, seen, nodes := newSurvey(), map[string]bool{}, 0
+	for pending := []*graph.Function{f}; len(pending) > 0; pending = pending[1:] {
+		for _, n := range pending[0].Nodes() {
+			s.add(e.env, n)
+			for _, function := range n.Functions() {
+				key := f.Library().InstanceKey(function)
+				if seen[key] || nodes > e.options.Nodes {
+					continue
+				}
+				seen[key] = true
+				if callee, err := f.Library().Instantiate(function); err == nil {
+					callee.RemoveDead()
+					pending, nodes = append(pending, callee), nodes+callee.Len()
+				}
+			}
+		}
+	}
+	return s
+}
+
+func (s Survey) add(env *fallback.Environment, n *graph.Node) {
+	op := n.Op()
+	if n.Is(graph.OpArg, graph.OpRetval, graph.OpControlRet) {
+		return
+	}
+	s.Ops[op]++
+	if kindOf(n) != kindKernel || s.Missing[op] != nil {
+		return
+	}
+	kernels := cmp.Or(env.Kernels, fallback.Default())
+	err := kernels.Check(op, n.Attrs())
+	if n.Meta() == nil || err != nil && len(kernels.Kernels(op)) == 0 {
+		s.Missing[op] = errNoKernel
+	} else if err != nil && n.Meta().Validate(n.Attrs()) == nil { // Otherwise the node is wrong, not the op missing.
+		s.Missing[op] = err
+	}
+}
+
+var errNoKernel = status.Errorf(status.NotFound, "the op has no kernel")
+
+// Err returns a NotFound error that lists all the missing ops, or nil if there are none.
+func (s Survey) Err() error {
+	if len(s.Missing) == 0 {
+		return nil
+	}
+	var names []string
+	var details string
+	for _, op := range slices.Sorted(maps.Keys(s.Missing)) {
+		names = append(names, strconv.Quote(op))
+		if reason := s.Missing[op]; reason != errNoKernel { //nolint:errorlint // Only this very error adds nothing.
+			details += "; " + status.From(reason).Message
+		}
+	}
+	return status.Errorf(status.NotFound, "missing ops: %s; import their families or register kernels for them%s", strings.Join(names, ", "), details)
+}

@@ -1,0 +1,126 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// minForkTime is how long a loop must take to be worth another goroutine: several times what it costs to
+// wake one.
+const minForkTime = 400 * time.Microsecond
+
+// task is a step between its launch and its join, with a lane of its own. A handle to it travels between
+// the two in a register.
+type task struct {
+	lane    *lane
+	cancel  context.CancelFunc
+	outputs []*tensor.Tensor
+	err     error
+	// done is closed after outputs and err are written.
+	done chan struct{}
+}
+
+// launch starts the record of a task, and takes the step's inputs for it.
+func (l *lane) launch(s *step, registers []*tensor.Tensor) (*task, []*tensor.Tensor) {
+	ctx, cancel := context.WithCancel(l.ctx)
+	t := &task{lane: l.runner.takeLane(), cancel: cancel, done: make(chan struct{})}
+	t.lane.begin(ctx, l.depth)
+	l.launched = append(l.launched, t)
+	inputs := make([]*tensor.Tensor, len(s.inputs))
+	for i := range inputs {
+		inputs[i] = s.inputs[i].take(registers)
+	}
+	registers[s.first] = tensor.NewHandle(tensor.Resource, t)
+	return t, inputs
+}
+
+func (t *task) finish(err error) {
+	t.err = t.lane.end(err)
+	close(t.done)
+}
+
+// await waits for a task to finish, and leaves its outputs to the caller.
+func (l *lane) await(t *task) {
+	host := l.runner.executor.env.Host
+	host.EndCall()
+	<-t.done
+	host.BeginCall()
+	t.cancel()
+	l.runner.returnLane(t.lane)
+}
+
+func (l *lane) abandonTasks() {
+	for _, t := range l.launched {
+		t.cancel()
+	}
+	for _, t := range l.launched {
+		l.await(t)
+		l.releaseAll(t.outputs)
+	}
+	l.launched = nil
+}
+
+// join waits for a launched step, and gives its outputs.
+type join struct{}
+
+func (join) perform(l *lane, s *step, registers []*tensor.Tensor) error {
+	t := tensor.Flat[any](s.inputs[0].take(registers))[0].(*task)
+	l.launched = slices.DeleteFunc(l.launched, func(other *task) bool { return other == t })
+	l.await(t)
+	copy(registers[s.first:s.end], t.outputs)
+	return t.err
+}
+
+// launchKernel starts an asynchronous kernel.
+type launchKernel struct{ kernel *fallback.Kernel }
+
+func (k launchKernel) perform(l *lane, s *step, registers []*tensor.Tensor) error {
+	t, inputs := l.launch(s, registers)
+	t.outputs = make([]*tensor.Tensor, k.kernel.NumOutputs())
+	done := t.finish
+	if l.tracer != nil {
+		event := t.lane.startEvent(s, inputs)
+		done = func(err error) {
+			t.lane.finishEvent(event, t.outputs)
+			t.finish(err)
+		}
+	}
+	t.lane.invoker.Start(k.kernel, inputs, t.outputs, done)
+	return nil
+}
+
+// launchLoop starts a While beside another. It runs the loop at once, unless a core is free and the loop
+// was long the last time.
+type launchLoop struct {
+	loop *loop
+	// wasLong is only a hint, and orders nothing.
+	wasLong atomic.Bool
+}
+
+func (w *launchLoop) perform(l *lane, s *step, registers []*tensor.Tensor) error {
+	t, variables := l.launch(s, registers)
+	t.outputs = variables
+	host := l.runner.executor.env.Host
+	if !w.wasLong.Load() || !host.HasSpareCore() {
+		w.run(t)
+		return t.err
+	}
+	host.BeginCall()
+	go func() {
+		defer host.EndCall()
+		w.run(t)
+	}()
+	return nil
+}
+
+func (w *launchLoop) run(t *task) {
+	start := time.Now()
+	err := w.loop.run(t.lane, t.outputs)
+	w.wasLong.Store(time.Since(start) > minForkTime)
+	t.finish(err)
+}

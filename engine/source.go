@@ -129,6 +129,7 @@ func (s Signature) completeNames(feeds, fetches []string) (_, _ []string) {
 
 // cutGraph cuts a GraphDef, whose guessed signature is whole, between tensors given by name.
 func cutGraph(g *graph.Graph, whole Signature, feeds, fetches []string) *cut {
+	g = hideLoweredFeeds(g, feeds)
 	c := &cut{defaults: make([]*tensor.Tensor, len(feeds))}
 	if c.function, c.err = g.Prune("main", feeds, fetches, nil); c.err != nil {
 		failure := *status.From(c.err)
@@ -150,6 +151,27 @@ func cutGraph(g *graph.Graph, whole Signature, feeds, fetches []string) *cut {
 		c.Outputs = append(c.Outputs, describeOutput(name, fetch))
 	}
 	return c
+}
+
+// hideLoweredFeeds follows TensorFlow, which lowers a marked If, Case or While before it applies feeds. By
+// then the node's users read the lowered graph, and its name belongs to a copy of its outputs, so a feed of
+// that name reaches only a fetch of it. The graph is cloned if it has to change.
+func hideLoweredFeeds(original *graph.Graph, feeds []string) *graph.Graph {
+	g := original
+	for _, name := range feeds {
+		feed, err := g.Tensor(name)
+		if err != nil || !feed.Node.Attr("_lower_using_switch_merge").GetB() {
+			continue
+		}
+		if g == original {
+			g = original.Clone()
+		}
+		lowered := g.Node(feed.Node.Name())
+		name := lowered.Name()
+		lowered.Rename(name + "/lowered")
+		g.Add(name, "IdentityN", nil, lowered.Outputs()...)
+	}
+	return g
 }
 
 func (c *cut) argumentShapes() []tensor.PartialShape {

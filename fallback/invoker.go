@@ -92,6 +92,8 @@ func (ctx *OpKernelContext) convertInput(i int) error {
 		return nil
 	case t == nil:
 		return status.Errorf(status.InvalidArgument, "the tensor is nil")
+	case ctx.kernel.takesAsItIs(i, t):
+		return nil
 	}
 	dense, err := Dense(t, ctx.kernel.inputTypes[i])
 	if err != nil {

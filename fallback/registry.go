@@ -24,6 +24,7 @@ type registration struct {
 	asyncFactory  AsyncFactory
 	constraints   Constraints
 	knowsVariants bool
+	isForeign     bool
 }
 
 // Option qualifies a registration.

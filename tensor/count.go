@@ -17,6 +17,8 @@ type Buffer struct {
 	Tag int
 	// Scratch marks memory that is meant to be returned before the call that took it ends.
 	Scratch bool
+	// ReadOnly marks memory that others can see, whatever the count of references says.
+	ReadOnly bool
 }
 
 // Owner takes buffers back. Free may be called from any goroutine.
@@ -44,6 +46,14 @@ func Wrap(dtype DType, buffer Buffer, dims ...int) (*Tensor, error) {
 	t := newPlain(dtype, dims, n, data)
 	t.buffer, t.refs = buffer, 1
 	return t, nil
+}
+
+// WrapHandle is [NewHandle] for a value that must be freed. The tensor is counted, with one reference, the
+// caller's, and owner hears when the last is released.
+func WrapHandle(dtype DType, value any, owner Owner) *Tensor {
+	t := NewHandle(dtype, value)
+	t.buffer.Owner, t.refs = owner, 1
+	return t
 }
 
 // Retain adds a reference to t, and returns t.
@@ -90,7 +100,7 @@ func (t *Tensor) References() int { return int(atomic.LoadInt32(&t.refs)) }
 // IsExclusive reports whether the caller's reference is the only way to reach t's memory, so that
 // it may be overwritten. A plain tensor never is.
 func (t *Tensor) IsExclusive() bool {
-	return atomic.LoadInt32(&t.refs) == 1 && (t.base == nil || atomic.LoadInt32(&t.base.refs) == 1)
+	return atomic.LoadInt32(&t.refs) == 1 && (t.base == nil || atomic.LoadInt32(&t.base.refs) == 1) && !t.root().buffer.ReadOnly
 }
 
 // IsScratch reports whether t lies in a [Buffer] marked Scratch.

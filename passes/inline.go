@@ -7,7 +7,7 @@ import (
 
 // inline replaces calls by the bodies of their functions, until only recursive ones are left.
 func inline(c *Context, f *graph.Function) error {
-	calls := c.session.calls
+	calls := c.shared.calls
 	if calls.growth(f) > c.Limits.InlinedNodes {
 		return status.Errorf(status.ResourceExhausted, "inlining would add more than %d nodes to function %q", c.Limits.InlinedNodes, f.Name)
 	}
@@ -22,7 +22,7 @@ func inline(c *Context, f *graph.Function) error {
 			if !target.canExpand() || target.function.Attrs["_noinline"].GetB() && !c.Bool("force") {
 				continue
 			}
-			if _, err := graph.Inline(n, target.function.Clone()); err != nil {
+			if _, err := graph.Inline(n, target.function); err != nil {
 				return err
 			}
 			changed = true

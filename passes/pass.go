@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/passes/internal/shapes"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -61,9 +62,11 @@ type Context struct {
 
 	ctx     context.Context
 	step    step
-	session *session
+	shared *shared
 	// depth counts the branches and loops around the function.
 	depth int
+	// args is ArgShapes, with the equalities between sizes.
+	args []shapes.Fact
 }
 
 // Context returns the context of the run. A long pass checks its Err now and then.

@@ -23,14 +23,6 @@ type step struct {
 	phase   Phase
 }
 
-// session is what the passes of one run share, across the functions that they visit.
-type session struct {
-	registry *Registry
-	calls    *callGraph
-	// spareNodes and spareBytes are what is left of the limits.
-	spareNodes, spareBytes int
-}
-
 // String returns the pipeline as text that [Registry.Parse] reads, with named pipelines spelled out.
 func (p *Pipeline) String() string {
 	texts := make([]string, len(p.steps))
@@ -56,12 +48,11 @@ func (p *Pipeline) Run(ctx context.Context, f *graph.Function, config Config) er
 	}
 	f.SetLibrary(f.Library().Clone())
 	config.Limits = config.Limits.withDefaults()
-	return p.run(Context{Config: config, ctx: ctx, session: &session{
-		registry:   p.registry,
-		calls:      newCallGraph(f.Library()),
-		spareNodes: config.Limits.InlinedNodes,
-		spareBytes: config.Limits.FoldedBytes,
-	}}, f)
+	c := Context{Config: config, ctx: ctx, shared: newShared(p.registry, f.Library(), config)}
+	for _, shape := range config.ArgShapes {
+		c.args = append(c.args, c.shared.solver.Declare(shape))
+	}
+	return p.run(c, f)
 }
 
 func (p *Pipeline) run(c Context, f *graph.Function) error {

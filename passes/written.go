@@ -105,7 +105,7 @@ func (a *writeAnalysis) step(use graph.Use) (aliases []graph.Output, harmless bo
 		return nil, true
 	case n.Is(forwardingOps...):
 		return n.Outputs(), true
-	case n.Is("Merge", "RefMerge"):
+	case isMerge(n):
 		return n.Outputs()[:1], true
 	case n.Is("IdentityN"):
 		return []graph.Output{n.Output(use.Input)}, true
@@ -139,7 +139,3 @@ func (a *writeAnalysis) enter(n *graph.Node, arg int) (aliases []graph.Output, h
 	}
 	return aliases, true
 }
-
-func isLoop(n *graph.Node) bool { return n.Is("While", "StatelessWhile") }
-
-func isConditional(n *graph.Node) bool { return n.Is("If", "StatelessIf", "Case", "StatelessCase") }

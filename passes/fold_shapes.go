@@ -1,0 +1,58 @@
+package passes
+
+import (
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/passes/internal/shapes"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// foldShapes replaces the shape arithmetic whose result is known by constants. It folds other
+// constants as it goes, because each kind of folding feeds the other.
+func foldShapes(c *Context, f *graph.Function) error {
+	order, err := f.Order()
+	if err != nil {
+		return err
+	}
+	table, dataflow := c.shared.solver.NewTable(c.args), hasDataflow(f)
+	for _, n := range order {
+		if n.IsRemoved() {
+			continue
+		}
+		c.fold(n)
+		table.Visit(n)
+		// An op that is still here with constant inputs has failed, and must go on failing.
+		if n.NumInputs() == 0 || isFoldable(n) || !isPure(n) {
+			continue
+		}
+		if values := knownOutputs(table, n); values != nil {
+			setConstants(n, values, dataflow)
+		}
+	}
+	return c.ctx.Err()
+}
+
+// knownOutputs returns the values of all n's outputs, or nil.
+func knownOutputs(table *shapes.Table, n *graph.Node) []*tensor.Tensor {
+	var values []*tensor.Tensor
+	for i := range n.NumOutputs() {
+		fact := table.Of(n.Output(i))
+		ints, ok := fact.Ints()
+		if !ok {
+			return nil
+		}
+		vector := int32Vector(ints...)
+		if n.Output(i).DType() == tensor.Int64 {
+			wide := make([]int64, len(ints))
+			for j, x := range ints {
+				wide[j] = int64(x)
+			}
+			vector = tensor.Vector(wide...)
+		}
+		value, err := vector.Reshape(fact.Partial().Dims...)
+		if err != nil {
+			return nil
+		}
+		values = append(values, value)
+	}
+	return values
+}

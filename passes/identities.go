@@ -1,0 +1,80 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/kfrt/kfrt/graph"
+)
+
+// maxCopiedEdges bounds the control edges that take the place of one node's.
+const maxCopiedEdges = 64
+
+var identityOps = []string{"Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "PlaceholderWithDefault"}
+
+// removeIdentities removes nodes that only pass values or order on, and control edges from nodes
+// that do nothing.
+func removeIdentities(_ *Context, f *graph.Function) error {
+	order, err := f.Order()
+	if err != nil {
+		return err
+	}
+	dataflow := hasDataflow(f)
+	for _, n := range order {
+		passesOn := n.Is(identityOps...) || n.Is("NoOp")
+		switch {
+		case passesOn && slices.ContainsFunc(n.Inputs(), graph.Output.IsRef):
+			// It reads a variable at one moment.
+		case dataflow && (len(n.ControlInputs()) > 0 || n.NumInputs() > 1 || n.NumInputs() == 1 && hasControlEdges(n)):
+			// Its edges may carry deadness.
+		case !canHandOnControls(n):
+		case passesOn:
+			handOnControls(n)
+			n.ReplaceWith(slices.Clone(n.Inputs()), nil)
+		case n.Is("Const", graph.OpArg) && hasControlEdges(n):
+			handOnControls(n)
+			for _, source := range slices.Clone(n.ControlInputs()) {
+				n.RemoveControlInput(source)
+			}
+		}
+	}
+	// A control result that waits for nothing is no effect.
+	f.ControlRets = slices.DeleteFunc(f.ControlRets, func(ret *graph.Node) bool {
+		idle := len(ret.ControlInputs()) == 0
+		if idle {
+			f.Remove(ret)
+		}
+		return idle
+	})
+	return nil
+}
+
+func canHandOnControls(n *graph.Node) bool {
+	controls := len(n.ControlInputs())
+	if controls+n.NumInputs() > 1 && controls*n.NumUses()+(controls+n.NumInputs())*len(n.ControlUsers()) > maxCopiedEdges {
+		return false
+	}
+	// In a FunctionDef a result cannot wait, and a control result names one node.
+	isResult := func(use graph.Use) bool { return use.Node.Is(graph.OpRetval) }
+	isControlResult := func(user *graph.Node) bool { return user.Is(graph.OpControlRet) }
+	return (controls == 0 || !slices.ContainsFunc(n.Uses(), isResult)) &&
+		(controls+n.NumInputs() <= 1 || !slices.ContainsFunc(n.ControlUsers(), isControlResult))
+}
+
+// handOnControls makes whatever depends on n wait directly for what n waits for.
+func handOnControls(n *graph.Node) {
+	if len(n.ControlInputs()) > 0 {
+		for _, use := range n.Uses() {
+			use.Node.AddControlInputs(n.ControlInputs()...)
+		}
+	}
+	if len(n.ControlUsers()) == 0 {
+		return
+	}
+	sources := slices.DeleteFunc(predecessors(n), func(source *graph.Node) bool {
+		return source.Is("Const", graph.OpArg) && len(source.ControlInputs()) == 0
+	})
+	for _, user := range slices.Clone(n.ControlUsers()) {
+		user.RemoveControlInput(n)
+		user.AddControlInputs(sources...)
+	}
+}

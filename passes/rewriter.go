@@ -1,0 +1,107 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/passes/internal/shapes"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// rewriter applies a local rule to each node of a function. A rule rewrites the last node of its
+// pattern in place, so that node keeps its name, its users and what is known of its value.
+type rewriter struct {
+	*Context
+	*shapes.Table
+	f *graph.Function
+}
+
+// newRewriter also returns, in topological order, the nodes that a rule may rewrite. Those inside
+// TensorFlow 1 loops are left out, because a new constant would not be in their frame.
+func newRewriter(c *Context, f *graph.Function) (*rewriter, []*graph.Node, error) {
+	order, err := f.Order()
+	if err != nil {
+		return nil, nil, err
+	}
+	r := &rewriter{Context: c, Table: c.shared.solver.NewTable(c.args), f: f}
+	for _, n := range order {
+		r.Visit(n)
+	}
+	framed := inLoopFrames(f, order)
+	return r, slices.DeleteFunc(order, func(n *graph.Node) bool { return framed[n.ID()] }), nil
+}
+
+// atEach makes a pass that tries a rule at each node with one of these ops, inputs first.
+func atEach(rule func(*rewriter, *graph.Node), ops ...string) func(*Context, *graph.Function) error {
+	return func(c *Context, f *graph.Function) error {
+		if !slices.ContainsFunc(f.Nodes(), func(n *graph.Node) bool { return n.Is(ops...) }) {
+			return nil
+		}
+		r, order, err := newRewriter(c, f)
+		for _, n := range order {
+			if !n.IsRemoved() && n.Is(ops...) && n.Meta() != nil {
+				rule(r, n)
+			}
+		}
+		return err
+	}
+}
+
+// constant adds a Const that is named after the node it serves.
+func (r *rewriter) constant(user *graph.Node, role string, value *tensor.Tensor) graph.Output {
+	return r.f.AddConst(user.Name()+"/"+role, value).Output(0)
+}
+
+// replace gives root another op and other inputs, and removes the nodes that only root needed.
+// It then waits for all that they waited for.
+func (r *rewriter) replace(root *graph.Node, op string, attrs opmeta.Attrs, inputs ...graph.Output) {
+	pending := slices.Clone(root.Inputs())
+	root.Rewrite(op, attrs, inputs...)
+	for len(pending) > 0 {
+		n := pending[len(pending)-1].Node
+		pending = pending[:len(pending)-1]
+		if n.IsRemoved() {
+			continue
+		}
+		if n.Is("Const") {
+			root.AddControlInputs(n.ControlInputs()...)
+		}
+		if n.IsUnused() && !n.IsStateful() && !isDataflow(n) {
+			root.AddControlInputs(n.ControlInputs()...)
+			pending = append(pending, n.Inputs()...)
+			r.f.Remove(n)
+		}
+	}
+}
+
+// bypass makes the users of n read value instead.
+func (r *rewriter) bypass(n *graph.Node, value graph.Output) {
+	r.replace(n, "Identity", nil, value)
+	if !hasControlEdges(n) && !value.IsRef() {
+		n.ReplaceWith([]graph.Output{value}, nil)
+	}
+}
+
+// canRun reports whether the environment has an op's signature and a kernel for it.
+func (c *Context) canRun(f *graph.Function, op string) bool {
+	_, registered := f.Library().Ops().Lookup(op)
+	return registered && c.Environment != nil && len(c.shared.kernels.Kernels(op)) > 0
+}
+
+func int32Vector(values ...int) *tensor.Tensor {
+	elements := make([]int32, len(values))
+	for i, value := range values {
+		elements[i] = int32(value)
+	}
+	return tensor.Vector(elements...)
+}
+
+// attrsOf builds attributes from alternating names and values.
+func attrsOf(pairs ...any) opmeta.Attrs {
+	attrs := opmeta.Attrs{}
+	for i := 0; i < len(pairs); i += 2 {
+		attrs.Set(pairs[i].(string), pairs[i+1])
+	}
+	return attrs
+}

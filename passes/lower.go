@@ -88,7 +88,7 @@ func (l *lowering) lowerCallees(f *graph.Function) error {
 			return err
 		}
 	}
-	l.session.calls = newCallGraph(f.Library())
+	l.shared.calls = newCallGraph(f.Library())
 	return nil
 }
 
@@ -189,7 +189,7 @@ func (l *lowering) bodyToInline(c candidate) *graph.Function {
 	if !isCall {
 		return nil
 	}
-	target := l.session.calls.find(ref)
+	target := l.shared.calls.find(ref)
 	if !target.canExpand() || !c.isOwnCall && target.function.Attrs["_noinline"].GetB() {
 		return nil
 	}

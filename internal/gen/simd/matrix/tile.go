@@ -1,0 +1,239 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/kfrt/kfrt/internal/gen/simd/machine"
+)
+
+// tileHeights gives the most rows of a tile that is 1, 2, ... vectors wide. The registers hold the
+// accumulators, a row of B and, on NEON, a vector from each row of A.
+var tileHeights = map[machine.ISA][]int{
+	machine.AVX512: {8, 8, 8, 6},
+	machine.AVX2:   {8, 6},
+	machine.NEON:   {8, 8, 6, 5},
+}
+
+// heightsPerWidth spaces the variants' numbers, as in package matrix.
+const heightsPerWidth = 16
+
+func tiles(m *machine.Machine) string {
+	var d dispatcher
+	for i, most := range tileHeights[m.ISA] {
+		for rows := 1; rows <= most; rows++ {
+			width := i + 1
+			d.add(width*heightsPerWidth+rows, kernel(m, fmt.Sprintf("tile%dx%d", rows, width*m.Lanes), "Tile", func(args arguments) {
+				(&tile{arguments: args, rows: rows, width: width}).generate()
+			}))
+		}
+	}
+	return d.source("tile"+m.Name, "Tile") + fmt.Sprintf("var tileHeights%s = %#v\n", m.Name, tileHeights[m.ISA])
+}
+
+// tile generates the product of a few rows of A with a panel of B, whose sums stay in registers.
+type tile struct {
+	arguments
+	rows, width int
+	sums        machine.Vec
+	// The start of the current tile in each operand. The residual shares the offset into C.
+	a, b, bias, cOffset machine.Mem
+	prefetch            machine.Reg
+}
+
+func (t *tile) row(sums machine.Vec, i int) machine.Vec { return sums[i*t.width : (i+1)*t.width] }
+
+func (t *tile) generate() {
+	m := t.m
+	local := func(value machine.Int) machine.Mem {
+		at := m.Local(8)
+		m.Scope(func() { m.StoreInt(at, m.LoadInt(value)) })
+		return at
+	}
+	t.a, t.b, t.bias, t.cOffset = local(t.field("A")), local(t.field("B")), local(t.field("Bias")), local(machine.Imm(0))
+	t.sums = m.Vec(t.rows * t.width)
+	t.prefetch = t.load("B")
+	m.AddInt(t.prefetch, t.prefetch, t.field("Prefetch"))
+	m.Repeat(t.load("Count"), func() {
+		m.Scope(t.start)
+		m.Scope(t.accumulate)
+		m.Scope(t.finish)
+		for _, operand := range []struct {
+			at   machine.Mem
+			step string
+		}{{t.a, "AStep"}, {t.b, "BStep"}, {t.bias, "BiasStep"}, {t.cOffset, "CStep"}} {
+			m.Scope(func() {
+				pointer := m.LoadInt(operand.at)
+				m.Advance(pointer, t.field(operand.step))
+				m.StoreInt(operand.at, pointer)
+			})
+		}
+	})
+}
+
+// eachRow visits the tile's rows in C or the residual.
+func (t *tile) eachRow(operand string, visit func(i int, row machine.Mem)) {
+	m := t.m
+	m.Scope(func() {
+		pointer, stride := t.load(operand), t.bytes("CStride")
+		m.AddInt(pointer, pointer, t.cOffset)
+		for i := range t.rows {
+			if i > 0 {
+				m.AddInt(pointer, pointer, stride)
+			}
+			visit(i, machine.At(pointer, 0))
+		}
+	})
+}
+
+func (t *tile) ifResidual(body func()) {
+	t.m.Scope(func() { t.m.If(t.m.LoadInt(t.length("Residual")), machine.Greater, machine.Imm(0), body) })
+}
+
+// start loads the bias, and asks for the lines that finish will touch.
+func (t *tile) start() {
+	m := t.m
+	m.Move(t.row(t.sums, 0), machine.At(m.LoadInt(t.bias), 0))
+	for i := 1; i < t.rows; i++ {
+		m.Move(t.row(t.sums, i), t.row(t.sums, 0))
+	}
+	fetch := func(_ int, row machine.Mem) {
+		for offset := 0; offset < t.width*m.Bytes(); offset += 64 {
+			m.Prefetch(row.Plus(offset), machine.L1)
+		}
+	}
+	t.eachRow("C", fetch)
+	t.ifResidual(func() { t.eachRow("Residual", fetch) })
+}
+
+// accumulate runs over the taps, and over the depth of each.
+func (t *tile) accumulate() {
+	m := t.m
+	w := &depthWalk{tile: t, b: m.LoadInt(t.b), bStride: t.bytes("BStride"), aStride: t.bytes("AStride"), prefetchStep: t.load("PrefetchStep")}
+	if t.rows > 3 {
+		w.aStride3 = m.Reg()
+		m.Address(w.aStride3, machine.At(w.aStride, 0).Indexed(w.aStride, 2))
+	}
+	// One row has too few sums to hide the latency of a multiply-add, so it keeps a second set.
+	sets := []machine.Vec{t.sums}
+	if t.rows == 1 {
+		sets = append(sets, m.Load(t.width, machine.Const(0)))
+	}
+	unroll := max(len(sets), map[machine.ISA]int{machine.AVX2: 2, machine.NEON: 4}[m.ISA])
+
+	tap, tapsLeft := t.load("Taps"), m.LoadInt(t.length("Taps"))
+	m.Repeat(tapsLeft, func() {
+		w.startTap(tap)
+		m.AddInt(tap, tap, machine.Imm(8))
+		left := t.load("Depth")
+		if unroll > 1 {
+			m.While(left, machine.GreaterEqual, machine.Imm(unroll), func() {
+				w.steps(sets, unroll)
+				m.SubInt(left, left, machine.Imm(unroll))
+			})
+		}
+		m.If(left, machine.Greater, machine.Imm(0), func() {
+			loop := m.Label("depth")
+			if unroll == 1 {
+				m.MarkAligned(loop)
+			} else {
+				m.Mark(loop)
+			}
+			m.Scope(func() { w.steps(sets, 1) })
+			m.CountDown(left, loop)
+		})
+	})
+	for _, extra := range sets[1:] {
+		m.Add(t.sums, t.sums, extra)
+	}
+}
+
+// depthWalk holds the registers that move along the depth. Each base in A reaches four rows.
+type depthWalk struct {
+	*tile
+	bases                                       []machine.Reg
+	aStride, aStride3, b, bStride, prefetchStep machine.Reg
+}
+
+func (w *depthWalk) startTap(tap machine.Reg) {
+	m := w.m
+	first := m.LoadInt(w.a)
+	m.Advance(first, machine.At(tap, 0))
+	w.bases = []machine.Reg{first}
+	if w.rows > 4 {
+		w.bases = append(w.bases, m.Reg())
+		m.Address(w.bases[1], machine.At(first, 0).Indexed(w.aStride, 4))
+	}
+}
+
+func (w *depthWalk) element(row, k int) machine.Mem {
+	at := machine.At(w.bases[row/4], k*floatBytes)
+	switch row % 4 {
+	case 1, 2:
+		return at.Indexed(w.aStride, row%4)
+	case 3:
+		return at.Indexed(w.aStride3, 1)
+	default:
+		return at
+	}
+}
+
+// steps multiplies count columns of A by as many rows of B.
+func (w *depthWalk) steps(sets []machine.Vec, count int) {
+	m := w.m
+	var columns machine.Vec
+	if m.ByLane && count == m.Lanes {
+		columns = m.Vec(w.rows)
+		for i := range w.rows {
+			m.Move(columns.At(i), w.element(i, 0))
+		}
+	}
+	bRow := m.Vec(w.width)
+	for k := range count {
+		m.Move(bRow, machine.At(w.b, 0))
+		m.AddInt(w.b, w.b, w.bStride)
+		m.Prefetch(machine.At(w.prefetch, 0), machine.L2)
+		m.AddInt(w.prefetch, w.prefetch, w.prefetchStep)
+		for i := range w.rows {
+			if sums := w.row(sets[k%len(sets)], i); columns != nil {
+				m.MulAddLane(sums, bRow, columns.At(i), k)
+			} else {
+				m.MulAdd(sums, bRow, machine.Splat(w.element(i, k)), sums)
+			}
+		}
+	}
+	for _, base := range w.bases {
+		m.Advance(base, machine.Imm(count))
+	}
+}
+
+// finish adds the residual, clamps and stores. Masks are free only on AVX-512, so the other instruction
+// sets have a second version for whole vectors.
+func (t *tile) finish() {
+	m := t.m
+	lanes, done := t.load("Cols"), m.Label("stored")
+	m.SubInt(lanes, lanes, machine.Imm((t.width-1)*m.Lanes))
+	if m.ISA != machine.AVX512 {
+		m.If(lanes, machine.Equal, machine.Imm(m.Lanes), func() {
+			t.store(nil)
+			m.Jump(done)
+		})
+	}
+	t.store(m.Tail(lanes, 1))
+	m.Mark(done)
+}
+
+func (t *tile) store(tail *machine.Tail) {
+	m := t.m
+	eachVector := func(operand string, visit func(at machine.Mem, sum machine.Vec)) {
+		t.eachRow(operand, func(i int, row machine.Mem) {
+			sums, last := t.row(t.sums, i), t.width-1
+			if last > 0 {
+				visit(row, sums[:last])
+			}
+			visit(row.Plus(last*m.Bytes()).Masked(tail), sums[last:])
+		})
+	}
+	t.ifResidual(func() { eachVector("Residual", func(at machine.Mem, sum machine.Vec) { m.Add(sum, sum, at) }) })
+	t.clamp(t.sums)
+	eachVector("C", m.Store)
+}

@@ -1,0 +1,75 @@
+package gemm
+
+import (
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/kfrt/kfrt/internal/matrix"
+)
+
+// CacheFloats is the size of one core's second-level cache, kept within what the blocking was made for.
+var CacheFloats = min(max(cpuid.CPU.Cache.L2, 512<<10), 2<<20) / 4
+
+// MaxDepth returns how many rows of a panel one pass over a block of rows uses: a quarter of the cache,
+// which leaves room for the next to arrive.
+func MaxDepth(k *matrix.Kernels) int { return min(CacheFloats/4/(k.PanelVectors()*k.Lanes), 2048) }
+
+const (
+	// minBlockRows reuses a panel often enough to hide fetching it, and maxBlockRows keeps a call of the
+	// assembly short and its result in the cache for the activation.
+	minBlockRows, maxBlockRows = 48, 192
+	// minSharedRows is the smallest block that is made only to occupy more threads.
+	minSharedRows = 12
+	// tasksPerThread bounds the time that threads wait for the last task.
+	tasksPerThread = 4
+)
+
+// Split cuts a product into tasks, each one block of rows by one panel.
+type Split struct {
+	Rows, Blocks, Panels int
+	// isPanelMajor gives each thread its own panels, rather than its own rows.
+	isPanelMajor bool
+}
+
+// NewSplit plans a product of rows by depth with weights of that many columns and panels. Each thread gets
+// its own part of the larger operand, and reads all of the smaller.
+func NewSplit(rows, depth, cols, panels, threads int) Split {
+	blockRows := min(max(CacheFloats/2/max(depth, 1), minBlockRows), maxBlockRows)
+	s := Split{Rows: rows, Blocks: max((rows+blockRows/4)/blockRows, 1), Panels: panels}
+	if threads == 1 {
+		return s
+	}
+	s.isPanelMajor = s.Blocks == 1 && rows <= cols
+	if s.isPanelMajor && (panels%threads == 0 || panels >= tasksPerThread*threads) {
+		return s
+	}
+	wanted := max(s.Blocks, (tasksPerThread*threads+panels-1)/panels)
+	wanted = (wanted + threads - 1) / threads * threads
+	s.Blocks = max(s.Blocks, min(wanted, rows/minSharedRows))
+	return s
+}
+
+// Tasks returns the count of tasks.
+func (s Split) Tasks() int { return s.Blocks * s.Panels }
+
+// Task returns the block and the panel of a task.
+func (s Split) Task(task int) (block, panel int) {
+	if s.isPanelMajor {
+		return task % s.Blocks, task / s.Blocks
+	}
+	return task / s.Panels, task % s.Panels
+}
+
+// Block returns the rows of a block.
+func (s Split) Block(block int) (lo, hi int) {
+	size, larger := s.Rows/s.Blocks, s.Rows%s.Blocks
+	return block*size + min(block, larger), (block+1)*size + min(block+1, larger)
+}
+
+// BlockRows returns the size of the largest block.
+func (s Split) BlockRows() int { return (s.Rows + s.Blocks - 1) / s.Blocks }
+
+// Cost returns the nanoseconds of one task, for a product of that depth and that many columns in all.
+func (s Split) Cost(k *matrix.Kernels, depth, cols int) float64 {
+	const storeDepth = 8 // what storing a result costs, in steps along the depth
+	return 2 * float64(s.Rows) * float64(depth+storeDepth) * float64(k.Padded(cols)) / k.FlopsPerNanosecond / float64(s.Tasks())
+}

@@ -1,0 +1,125 @@
+package matrixops
+
+import (
+	"cmp"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/kernels/internal/gemm"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+func init() {
+	opmeta.Register(withResidual(opmeta.Op("_KfrtMatMul").Input("a: float", "b: float")).Output("product: float").
+		Attr("transpose_b: bool = false", "contract_dims: int >= 1 = 1"))
+	fallback.RegisterKernel("_KfrtMatMul", newFusedMatMul)
+}
+
+// dense multiplies a float32 tensor by one matrix of weights: the last dimensions of a meet the first of b.
+type dense struct {
+	epilogue
+	transposeB   bool
+	contractDims int
+	// ranks is the least and the most dimensions of a.
+	ranks [2]int
+	// packed and bShape describe constant weights.
+	packed *gemm.Weights
+	bShape tensor.Shape
+}
+
+type packedMatrixKey struct {
+	transposed   bool
+	contractDims int
+}
+
+func newFusedMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &dense{}
+	if err := cmp.Or(c.GetAttr("transpose_b", &k.transposeB), c.GetAttr("contract_dims", &k.contractDims)); err != nil {
+		return nil, err
+	}
+	k.ranks = [2]int{k.contractDims, tensor.MaxRank}
+	return k, k.prepare(c)
+}
+
+func (k *dense) prepare(c *fallback.OpKernelConstruction) (err error) {
+	if k.epilogue, err = newEpilogue(c); err != nil {
+		return err
+	}
+	constants, scale := k.constantWeights(c)
+	if constants == nil || !k.suits(constants[0].Shape()) {
+		return nil
+	}
+	if b := k.asMatrix(constants[0]); fitsColumns(len(scale), b.Cols) && b.Rows*b.Cols > 0 {
+		k.packed = fallback.Prepare(c, packedMatrixKey{k.transposeB, k.contractDims}, constants, func() *gemm.Weights {
+			return new(gemm.Pack(k.kernels, b, scale))
+		})
+		k.bShape = append(k.bShape, constants[0].Shape()...)
+		c.DropInput(weightsInput)
+	}
+	return nil
+}
+
+func (k *dense) suits(b tensor.Shape) bool {
+	return len(b) >= k.contractDims && (!k.transposeB || len(b) == 2 && k.contractDims == 1)
+}
+
+// split returns the dimensions of b that meet a, and those that go to the product.
+func (k *dense) split(b tensor.Shape) (inner, outer tensor.Shape) {
+	if k.transposeB {
+		return b[1:], b[:1]
+	}
+	return b[:k.contractDims], b[k.contractDims:]
+}
+
+func (k *dense) asMatrix(b *tensor.Tensor) gemm.Matrix {
+	inner, outer := k.split(b.Shape())
+	if k.transposeB {
+		return gemm.RowMajor(tensor.Flat[float32](b), outer.Len(), inner.Len()).Transposed()
+	}
+	return gemm.RowMajor(tensor.Flat[float32](b), inner.Len(), outer.Len())
+}
+
+func (k *dense) Compute(ctx *fallback.OpKernelContext) error {
+	a, bShape := ctx.Input(dataInput), k.bShape
+	if k.packed == nil {
+		bShape = ctx.Input(weightsInput).Shape()
+	}
+	if a.Rank() < k.ranks[0] || a.Rank() > k.ranks[1] || !k.suits(bShape) {
+		return cannotMultiply(a.Shape(), bShape)
+	}
+	inner, outer := k.split(bShape)
+	leading := a.Shape()[:a.Rank()-k.contractDims]
+	if !a.Shape()[len(leading):].Equal(inner) {
+		return cannotMultiply(a.Shape(), bShape)
+	}
+	cols := outer.Len()
+	scale, err := k.scale(ctx, cols)
+	if err != nil {
+		return err
+	}
+	var dims [6]int
+	out, err := k.start(ctx, append(append(dims[:0], leading...), outer...), true)
+	if err != nil {
+		return err
+	}
+	if out.tensor.Len() > 0 {
+		p := gemm.Product{
+			A: tensor.Flat[float32](a), Rows: leading.Len(), AStride: inner.Len(),
+			C: tensor.Flat[float32](out.tensor), CStride: cols, Epilogue: out.Epilogue,
+		}
+		if k.packed != nil {
+			p.B = *k.packed
+		} else if p.B, err = gemm.Temporary(ctx, k.kernels, k.asMatrix(ctx.Input(weightsInput)), scale, p.Rows); err != nil {
+			return err
+		}
+		if err := p.Run(ctx); err != nil {
+			return err
+		}
+	}
+	return k.finish(ctx, &out)
+}
+
+func cannotMultiply(a, b tensor.Shape) error {
+	return status.Errorf(status.InvalidArgument, "cannot multiply tensors of shapes %s and %s", a.String(), b.String())
+}

@@ -11,15 +11,10 @@ import (
 // ReadSpec reads a window over dims spatial dimensions from the attribute "padding", and from those of
 // "data_format", "strides", "dilations", "rates" and "explicit_paddings" that the node has.
 func ReadSpec(c *fallback.OpKernelConstruction, dims int) (Spec, error) {
-	s := Spec{Dims: dims, Strides: [3]int{1, 1, 1}, Dilations: [3]int{1, 1, 1}}
-	if err := c.GetAttr("padding", &s.Padding); err != nil {
+	s, err := ReadLayout(c, dims)
+	if err != nil {
 		return s, err
 	}
-	format := string(c.Attrs()["data_format"].GetS())
-	if strings.Contains(format, "VECT") {
-		return s, status.Errorf(status.Unimplemented, "data_format %q is not supported", format)
-	}
-	s.ChannelsFirst = strings.HasPrefix(format, "NC") || format == "CHANNELS_FIRST"
 	for _, attr := range []struct {
 		name string
 		dst  *[3]int
@@ -36,7 +31,22 @@ func ReadSpec(c *fallback.OpKernelConstruction, dims int) (Spec, error) {
 			return s, err
 		}
 	}
-	return s, s.readPaddings(c)
+	return s, nil
+}
+
+// ReadLayout is [ReadSpec] for a caller that reads the strides itself. Strides and dilations are left at 1.
+func ReadLayout(c *fallback.OpKernelConstruction, dims int) (Spec, error) {
+	s := Spec{Dims: dims, Strides: [3]int{1, 1, 1}, Dilations: [3]int{1, 1, 1}}
+	if err := c.GetAttr("padding", &s.Padding); err != nil {
+		return s, err
+	}
+	format := string(c.Attrs()["data_format"].GetS())
+	if strings.Contains(format, "VECT") {
+		return s, status.Errorf(status.Unimplemented, "data_format %q is not supported", format)
+	}
+	s.ChannelsFirst = strings.HasPrefix(format, "NC") || format == "CHANNELS_FIRST"
+	err := s.readPaddings(c)
+	return s, err
 }
 
 // Spatial picks depth, height and width from a list, such as strides or ksize, that has a value for each

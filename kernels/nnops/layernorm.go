@@ -1,0 +1,54 @@
+package nnops
+
+import (
+	"cmp"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/simd"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/opmeta"
+)
+
+func init() {
+	kernelkit.Define(opmeta.Op("_KfrtLayerNorm").Input("x: float", "gamma: float", "beta: float").Output("y: float").
+		Attr("epsilon: float"), newLayerNorm)
+}
+
+// layerNorm normalises along the last axis.
+type layerNorm struct {
+	table   *simd.Table
+	epsilon float32
+}
+
+func newLayerNorm(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &layerNorm{table: kernelkit.Table(c)}
+	return k, c.GetAttr("epsilon", &k.epsilon)
+}
+
+func (k *layerNorm) Compute(ctx *fallback.OpKernelContext) error {
+	if err := kernelkit.CheckMinRank(ctx.Input(0), "x", 1); err != nil {
+		return err
+	}
+	cols := ctx.Input(0).Dim(-1)
+	gamma, gammaErr := vector[float32](ctx, 1, "gamma", cols)
+	beta, betaErr := vector[float32](ctx, 2, "beta", cols)
+	if err := cmp.Or(gammaErr, betaErr); err != nil {
+		return err
+	}
+	in, out, err := inputAndOutput[float32](ctx)
+	if err != nil || len(out) == 0 {
+		return err
+	}
+	const rowCost = 30
+	return fallback.Parallel(ctx, len(out)/cols, rowCost+float64(cols)*2*vectorCost, layerNormJob{k, out, in, gamma, beta})
+}
+
+type layerNormJob struct {
+	*layerNorm
+	out, in, gamma, beta []float32
+}
+
+func (j layerNormJob) Run(_, lo, hi int) {
+	cols := len(j.gamma)
+	j.table.LayerNorm(j.out[lo*cols:hi*cols], j.in[lo*cols:], nil, j.gamma, j.beta, j.epsilon)
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kfrt/kfrt"
+)
+
+// modelFlags choose what part of a model is meant.
+type modelFlags struct {
+	tags      []string
+	signature string
+	foreign   foreignFlags
+}
+
+func (f *modelFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.tags, "tags", nil, "the meta graph's `TAGS`, with commas (default: the only one, or serve)")
+	cmd.Flags().StringVar(&f.signature, "signature", "", "the signature's `NAME` (default: the only one, or serving_default)")
+	f.foreign.register(cmd)
+}
+
+func (f *modelFlags) options() ([]kfrt.Option, error) {
+	options, err := f.foreign.options()
+	if f.signature != "" {
+		options = append(options, kfrt.WithSignatures(f.signature))
+	}
+	return append(options, kfrt.WithTags(f.tags...)), err
+}
+
+// callFlags are shared by the commands that call a model.
+type callFlags struct {
+	modelFlags
+	inputs      inputFlags
+	outputs     []string
+	threads     uint16
+	isa, passes string
+	noOptimize  bool
+	followLinks bool
+}
+
+func (f *callFlags) register(cmd *cobra.Command) {
+	f.modelFlags.register(cmd)
+	f.inputs.register(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.outputs, "output", nil, "an output's `NAME`; repeat for more (default: all)")
+	flags.Uint16Var(&f.threads, "threads", 0, "compute each call on `N` threads (default: one per core)")
+	flags.StringVar(&f.isa, "isa", "", "the instruction set's `NAME`: avx512, avx2, neon or scalar (default: the best)")
+	flags.StringVar(&f.passes, "passes", "", "a `PIPELINE` to apply before the default optimisations")
+	flags.BoolVar(&f.noOptimize, "no-optimize", false, "leave out the default optimisations")
+	flags.BoolVar(&f.followLinks, "follow-links", false, "follow symbolic links that lead out of the model's folder")
+}
+
+func (f *callFlags) load(path string, extra ...kfrt.Option) (*kfrt.Model, error) {
+	options, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, kfrt.WithThreads(int(f.threads)), kfrt.WithISA(f.isa), kfrt.WithPasses(f.passes))
+	if f.noOptimize {
+		options = append(options, kfrt.WithoutOptimization())
+	}
+	options = append(options, extra...)
+	if !f.followLinks {
+		return kfrt.Load(path, options...)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	return kfrt.LoadFS(os.DirFS(filepath.Dir(absolute)), filepath.Base(absolute), options...)
+}

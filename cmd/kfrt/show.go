@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kfrt/kfrt"
+)
+
+const lineWidth = 100
+
+func showCommand() *cobra.Command {
+	var f modelFlags
+	cmd := &cobra.Command{
+		Use:   "show MODEL",
+		Short: "List a model's signatures and ops, and the ops that are missing",
+		Args:  oneModel,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := f.options()
+			if err != nil {
+				return err
+			}
+			description, err := kfrt.Inspect(args[0], options...)
+			if err != nil {
+				return err
+			}
+			return printDescription(cmd.OutOrStdout(), description)
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func printDescription(w io.Writer, d *kfrt.Description) error {
+	out := newTable(w)
+	if d.IsSavedModel {
+		out.row("SavedModel from TensorFlow " + cmp.Or(d.Producer, "(unknown version)") + ", tags " + strings.Join(d.Tags, ","))
+	} else {
+		out.row("GraphDef: any tensor can be fed or fetched; shown are its placeholders and the nodes that nothing uses")
+	}
+	for _, tags := range d.TagSets {
+		if !slices.Equal(tags, d.Tags) {
+			out.row("also has --tags " + strings.Join(tags, ","))
+		}
+	}
+	if len(d.Signatures) == 0 {
+		out.row("no signatures: export the model again with tf.saved_model.save(..., signatures=...)")
+	}
+	for _, signature := range d.Signatures {
+		out.row()
+		if d.IsSavedModel {
+			out.row("signature " + signature.Name)
+		}
+		printSignature(out, signature)
+	}
+	return out.Flush()
+}
+
+func printSignature(out table, s kfrt.SignatureDescription) {
+	for _, input := range s.Inputs {
+		note := ""
+		if input.IsOptional {
+			note = " (optional)"
+		}
+		out.row("  input", input.Name, typeOf(input)+note)
+	}
+	for _, output := range s.Outputs {
+		out.row("  output", output.Name, typeOf(output))
+	}
+	if s.Err != nil {
+		out.row("  error", s.Err)
+		return
+	}
+	counted := func(ops []string) []string {
+		ops = slices.SortedFunc(slices.Values(ops), func(a, b string) int { return cmp.Or(s.Ops[b]-s.Ops[a], cmp.Compare(a, b)) })
+		for i, op := range ops {
+			ops[i] = fmt.Sprintf("%s ×%d", op, s.Ops[op])
+		}
+		return ops
+	}
+	printWrapped(out, "  ops", counted(slices.Collect(maps.Keys(s.Ops))))
+	printWrapped(out, "  fall back", counted(s.Foreign))
+	printWrapped(out, "  missing", s.Missing)
+	if len(s.Missing) == 0 {
+		out.row("  missing", "none")
+	}
+}
+
+// printWrapped lists items beside a label, on as many lines as they need.
+func printWrapped(out table, label string, items []string) {
+	var line string
+	for i, item := range items {
+		if line += item; i == len(items)-1 {
+			out.row(label, line)
+		} else if line += ", "; len(line)+len(items[i+1]) > lineWidth {
+			out.row(label, strings.TrimSpace(line))
+			label, line = "", ""
+		}
+	}
+}

@@ -45,3 +45,11 @@ func vectorWinogradOutput(isa instructionSet, variant int, args *OutputPatch) {
 		winogradOutputAVX2(variant, args)
 	}
 }
+
+func vectorPeak(isa instructionSet, variant int, args *spin) {
+	if isa == avx512 {
+		peakAVX512(variant, args)
+	} else {
+		peakAVX2(variant, args)
+	}
+}

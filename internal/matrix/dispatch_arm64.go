@@ -25,3 +25,7 @@ func vectorWinogradInput(_ instructionSet, variant int, args *InputPatch) {
 func vectorWinogradOutput(_ instructionSet, variant int, args *OutputPatch) {
 	winogradOutputNEON(variant, args)
 }
+
+func vectorPeak(_ instructionSet, variant int, args *spin) {
+	peakNEON(variant, args)
+}

@@ -9,3 +9,4 @@ func vectorTile(instructionSet, int, *Tile)                  {}
 func vectorDepthwise(instructionSet, int, *Strip)            {}
 func vectorWinogradInput(instructionSet, int, *InputPatch)   {}
 func vectorWinogradOutput(instructionSet, int, *OutputPatch) {}
+func vectorPeak(instructionSet, int, *spin)                  {}

@@ -182,7 +182,14 @@ func TestKernelsRefuseShortSlices(t *testing.T) {
 	})
 }
 
-// BenchmarkTile is each tile on operands that stay in the first-level cache. The best is the FMA peak.
+func TestMultiplyAddsDoesAllThatItCounts(t *testing.T) {
+	eachTable(t, func(t trial) {
+		count, total := t.MultiplyAdds(5, 3)
+		require.Equal(t, float32(9*count), total)
+	})
+}
+
+// BenchmarkTile is each tile on operands that stay in the first-level cache.
 func BenchmarkTile(b *testing.B) {
 	const depth, count = 64, 64
 	for _, table := range simd.Available() {

@@ -10,6 +10,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -124,6 +126,15 @@ func TestWarmProductsDoNotAllocate(t *testing.T) {
 	} {
 		assert.Zero(t, call.Allocations(t), name)
 	}
+}
+
+// BenchmarkPeak is the most that one core can do, beside which to read the others.
+func BenchmarkPeak(b *testing.B) {
+	kernels, count := matrix.For(simd.Best()), 0
+	for b.Loop() {
+		count, _ = kernels.MultiplyAdds(10_000, 0.3)
+	}
+	b.ReportMetric(2*float64(count)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
 }
 
 func BenchmarkMatMul(b *testing.B) {

@@ -18,7 +18,9 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: matrix FOLDER")
 	}
-	families := map[string]func(*machine.Machine) string{"tile": tiles, "depthwise": depthwiseKernels, "winograd": winogradKernels}
+	families := map[string]func(*machine.Machine) string{
+		"tile": tiles, "depthwise": depthwiseKernels, "winograd": winogradKernels, "peak": peak,
+	}
 	for _, isa := range machine.All {
 		for name, generate := range families {
 			m := machine.New(isa)

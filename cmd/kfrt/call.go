@@ -69,7 +69,7 @@ func inputNames(given []givenInput, model *kfrt.Model, signatureName string) ([]
 			return nil, err
 		}
 		if len(signature.Inputs) != 1 {
-			return nil, status.Errorf(status.InvalidArgument, "write --input NAME=VALUE: the model's inputs are %s", describe(signature.Inputs))
+			return nil, status.Errorf(status.InvalidArgument, "write --input NAME=VALUE: the model's inputs are %v", signature.Inputs)
 		}
 		names[i] = signature.Inputs[0].Name
 	}

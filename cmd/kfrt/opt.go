@@ -4,11 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/prototext"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/fallback"
@@ -71,7 +68,7 @@ func (f *optFlags) run(cmd *cobra.Command, path string) error {
 		err = writeFile(f.dot, function.WriteDOT)
 	}
 	if err == nil && f.save != "" {
-		err = writeFile(f.save, func(w io.Writer) error { return writeGraphDef(w, function, filepath.Ext(f.save) == ".pbtxt") })
+		err = f.export(cmd.ErrOrStderr(), path, function)
 	}
 	if err != nil {
 		return err
@@ -125,20 +122,4 @@ func printFunctions(w io.Writer, main *graph.Function) error {
 		}
 	}
 	return nil
-}
-
-func writeGraphDef(w io.Writer, function *graph.Function, asText bool) error {
-	def, err := function.GraphDef()
-	if err != nil {
-		return err
-	}
-	marshal := proto.MarshalOptions{Deterministic: true}.Marshal
-	if asText {
-		marshal = prototext.MarshalOptions{Multiline: true}.Marshal
-	}
-	data, err := marshal(def)
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
 }

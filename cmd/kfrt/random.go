@@ -47,7 +47,7 @@ func (f *randomFlags) inputs(infos []kfrt.TensorInfo) ([]*tensor.Tensor, error) 
 		}
 		i := slices.IndexFunc(infos, func(info kfrt.TensorInfo) bool { return info.Name == name || info.Name == name+":0" })
 		if i < 0 {
-			return nil, status.Errorf(status.InvalidArgument, "--shape names %q, but the model's inputs are %s", name, describe(infos))
+			return nil, status.Errorf(status.InvalidArgument, "--shape names %q, but the model's inputs are %v", name, infos)
 		}
 		shapes[i] = shape
 	}

@@ -47,11 +47,3 @@ func typeOf(info kfrt.TensorInfo) string {
 	}
 	return info.DType.String() + info.Shape.String()
 }
-
-func describe(infos []kfrt.TensorInfo) string {
-	parts := make([]string, len(infos))
-	for i, info := range infos {
-		parts[i] = fmt.Sprintf("%q %s", info.Name, typeOf(info))
-	}
-	return "[" + strings.Join(parts, ", ") + "]"
-}

@@ -8,9 +8,13 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 # The race detector needs cgo and a supported platform; the go command knows whether it has both.
 RACE ?= $(shell go list -race runtime/race >/dev/null 2>&1 && echo -race)
 CASES ?= testdata/cases
+SEED ?= 1
+TRIALS ?= 300
+# oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
+WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=2
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
-.PHONY: build test lint generate bench conformance cases architectures dist
+.PHONY: build test lint generate bench conformance check-opt test-libtensorflow differential cases architectures dist
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -33,10 +37,21 @@ bench: ## The Go benchmarks
 conformance: build ## The suites in CASES through the command, with FLAGS; needs Python
 	python3 oracle/check.py --kfrt bin/kfrt --flags='$(FLAGS)' $(CASES)
 
+check-opt: build ## TensorFlow runs the graphs that kfrt opt writes; needs micromamba
+	$(PYTHON) oracle/check_opt.py --kfrt bin/kfrt $(CASES)/flow $(CASES)/saved
+
+test-libtensorflow: ## The fallback to TensorFlow's C library, with a brief differential test; needs micromamba
+	$(WITH_LIBTENSORFLOW) go test ./libtensorflow
+	$(WITH_LIBTENSORFLOW) go test -tags libtensorflow -run Libtensorflow ./cmd/kfrt
+
+differential: ## TRIALS random calls of each kernel, from SEED, against TensorFlow's; needs micromamba
+	$(WITH_LIBTENSORFLOW) go test ./libtensorflow -run Differential -count 1 -seed $(SEED) -trials $(TRIALS)
+
 cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_ops.py testdata/cases/ops
 	$(PYTHON) oracle/make_flow.py testdata/cases/flow
 	$(PYTHON) oracle/make_saved.py testdata/cases/saved
+	$(PYTHON) oracle/flow_libraries.py testdata/functions
 	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
 
 architectures: build ## Exports nine whole architectures into the cache, and checks them; needs micromamba

@@ -35,7 +35,11 @@ func (f *Function) GraphDef() (*tfpb.GraphDef, error) {
 		ret.AddControlInputs(f.ControlRets...)
 	}
 	f.nameResults()
-	return f.Graph.export(nil)
+	def, err := f.Graph.export(nil)
+	if err == nil && f.versions != nil {
+		def.Versions = f.versions
+	}
+	return def, err
 }
 
 // nameResults makes each result the output that its tensor name says.

@@ -27,6 +27,8 @@ type Function struct {
 	parameters []*tfpb.OpDef_AttrDef
 	// fetches holds, for a function made by pruning, the tensor name that each result had.
 	fetches []string
+	// versions holds, for such a function, those of its graph: TensorFlow refuses old ops in a new graph.
+	versions *tfpb.VersionDef
 }
 
 // NewFunction returns a function with no nodes. The library may be nil, as for [New].

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
+	"github.com/kfrt/kfrt/tfpb"
 )
 
 // feedSet maps each tensor that is fed to the argument that takes its place.
@@ -32,6 +33,9 @@ func (n *Node) isPlaceholder() bool {
 func (g *Graph) Prune(name string, feeds, fetches, targets []string) (*Function, error) {
 	p := pruner{from: g, to: NewFunction(name, g.library), fed: feedSet{}}
 	p.to.fetches = slices.Clone(fetches)
+	if g.source != nil {
+		p.to.versions = &tfpb.VersionDef{Producer: g.source.GetVersions().GetProducer()}
+	}
 	for _, feed := range feeds {
 		if err := p.addFeed(feed); err != nil {
 			return nil, status.Annotate(err, "input %q", feed)

@@ -1,3 +1,5 @@
+//go:build !libtensorflow
+
 package main
 
 import (

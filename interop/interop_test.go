@@ -97,6 +97,7 @@ func TestJSONRoundTrip(t *testing.T) {
 	} {
 		assert.Equal(t, text, string(must(interop.ToJSON(must(interop.FromJSON([]byte(text), dtype))))))
 	}
+	assert.Equal(t, "NaN, -Inf, +Inf", must(interop.FromJSON([]byte(`[NaN, -Infinity, Infinity]`), tensor.Float32)).Summarize(3))
 	spelled := must(interop.FromJSON([]byte(`[1e3, 9007199254740993.0, "7"]`), tensor.Int64))
 	assert.Equal(t, []int64{1000, 9007199254740993, 7}, tensor.Flat[int64](spelled))
 }

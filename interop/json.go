@@ -18,10 +18,15 @@ import (
 // binaryKey marks a string that is not UTF-8, as in TensorFlow Serving's REST API.
 const binaryKey = "b64"
 
+var nonFiniteQuoter = strings.NewReplacer("NaN", `"NaN"`, "-Infinity", `"-Infinity"`, "Infinity", `"Infinity"`)
+
 // FromJSON reads a JSON value, or arrays of them nested to any depth, as a tensor of the given dtype.
 // Integers stay exact to 64 bits, and each value must fit as for [Convert]. What JSON has no form for
-// is written as [ToJSON] writes it.
+// is written as [ToJSON] writes it, or for floats as Python does, with a bare NaN or Infinity.
 func FromJSON(data []byte, dtype tensor.DType) (*tensor.Tensor, error) {
+	if dtype.IsFloat() && !bytes.ContainsRune(data, '"') {
+		data = []byte(nonFiniteQuoter.Replace(string(data)))
+	}
 	root, err := decodeJSON(data)
 	if err != nil {
 		return nil, err

@@ -123,6 +123,9 @@ func readNamedInputs(path string) ([]givenInput, error) {
 		if err == nil {
 			err = json.Unmarshal(text, &members)
 		}
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		}
 		if err != nil {
 			return nil, status.Errorf(status.InvalidArgument, "the file is neither a .npz archive nor a JSON object: %w", err)
 		}

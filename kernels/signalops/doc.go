@@ -1,2 +1,6 @@
-// Package signalops registers Fourier transforms and audio features.
+// Package signalops registers Fourier transforms, spectrograms, MFCCs and the WAV codec. Import it for its
+// side effect.
+//
+// Transforms are computed in float64, and take time in proportion to n log n at every length n. A node keeps
+// the plans of the lengths it last saw, so its warm calls allocate nothing.
 package signalops

@@ -200,6 +200,13 @@ def conv2d_transpose(d: Draw) -> Cases:
     yield case("sizes_disagree", [1, 9, 9, 2], w, x, **attrs, error=BAD)
 
 
+@op("DepthwiseConv2dNativeBackpropInput")
+def depthwise_transpose(d: Draw) -> Cases:
+    for name, multiplier, stride, padding, side in (("same", 1, 1, "SAME", 7), ("multiplier2_stride2", 2, 2, "VALID", 3)):
+        w, x = weights(d, 3, 3, 5, multiplier, fan_in=9), d.floats(2, side, side, 5 * multiplier)
+        yield case(name, [2, 7, 7, 5], w, x, strides=window(stride, stride), padding=padding, **CONV)
+
+
 @op("Conv3DBackpropInputV2")
 def conv3d_transpose(d: Draw) -> Cases:
     yield transposed(d, "2x2x2_stride2", (1, 4, 6, 4, 3), (2, 2, 2), (2, 2, 2), 5, "VALID")

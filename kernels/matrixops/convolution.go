@@ -14,17 +14,18 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+// planarWindow declares how a filter moves over images.
+var planarWindow = []string{
+	"strides: list(int)", "padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []", "dilations: list(int) = [1, 1, 1, 1]",
+}
+
 func init() {
 	const (
 		floats       = "T: {half, bfloat16, float, double}"
 		floatsOrInts = "T: {half, bfloat16, float, double, int32}"
-		strides      = "strides: list(int)"
 		cudnn        = "use_cudnn_on_gpu: bool = true"
 	)
-	planar := []string{
-		"padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []",
-		"data_format: {'NHWC', 'NCHW'} = 'NHWC'", "dilations: list(int) = [1, 1, 1, 1]",
-	}
+	planar := append([]string{"data_format: {'NHWC', 'NCHW'} = 'NHWC'"}, planarWindow...)
 	volumetric := []string{
 		"strides: list(int) >= 5", "padding: {'SAME', 'VALID'}",
 		"data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'", "dilations: list(int) = [1, 1, 1, 1, 1]",
@@ -35,8 +36,8 @@ func init() {
 		fallback.RegisterKernel(name, kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))
 	}
 	for name, attrs := range map[string][]string{
-		"Conv2D":                slices.Concat([]string{floatsOrInts, strides, cudnn}, planar),
-		"DepthwiseConv2dNative": slices.Concat([]string{floats, strides}, planar),
+		"Conv2D":                slices.Concat([]string{floatsOrInts, cudnn}, planar),
+		"DepthwiseConv2dNative": slices.Concat([]string{floats}, planar),
 	} {
 		register(opmeta.Op(name).Input("input: T", "filter: T").Attr(attrs...), name, newForward)
 		name += "BackpropInput"
@@ -48,7 +49,7 @@ func init() {
 
 	for name, declare := range map[string]func(*opmeta.Builder) *opmeta.Builder{"_KfrtConv2D": withResidual, "_KfrtDepthwiseConv2D": withEpilogue} {
 		opmeta.Register(declare(opmeta.Op(name).Input("input: float", "filter: float")).Output("output: float").
-			Attr(strides, planar[0], planar[1], planar[3], "input_shape: shape = { unknown_rank: true }"))
+			Attr(planarWindow...).Attr("input_shape: shape = { unknown_rank: true }"))
 		fallback.RegisterKernel(name, newForward)
 	}
 }

@@ -107,6 +107,23 @@ func TestWinogradIsRightForAnySize(t *testing.T) {
 	}
 }
 
+func TestBottleneckEqualsItsTwoConvolutions(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	for range 25 {
+		second := randomLayer(r)
+		second.in = []int{5, 24, 70}[r.IntN(3)]
+		second.out, second.groups, second.height = second.in, second.in, second.height+r.IntN(9)
+		first := layer{second.batch, second.height, second.width, 3, second.in, 1, 1, 1, 1, 0}
+		x, w1, w2 := random(1, first.inputShape()...), random(2, first.filterShape()...), random(3, second.size, second.size, second.in, 1)
+		f1, f2 := randomEpilogue(r, first.outputShape()), randomEpilogue(r, second.outputShape())
+		f1.residual, f2.residual = nil, nil
+		call := second.attrs(kerneltest.Op("_KfrtExpandDepthwise", x, w2, f2.scale, f2.bias, w1, f1.scale, f1.bias)).
+			Attr("expand_activation", f1.activation).Attr("activation", f2.activation).Within(1e-4, 1e-4)
+		call.Constant(1, 2, 3, 4, 5, 6).Expect(t, second.reference(first.reference(x, w1, f1), w2, f2))
+		call.ExpectError(t, status.InvalidArgument, "constant")
+	}
+}
+
 func TestTransposedConvolutionEqualsItsFormula(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	for range 25 {

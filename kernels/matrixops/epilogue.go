@@ -51,7 +51,7 @@ func newEpilogue(c *fallback.OpKernelConstruction) (e epilogue, err error) {
 		return e, err
 	}
 	e.constantBias = paddedBias(c.ConstantInput(biasInput))
-	switch residuals := c.NumInputs() - residualInput; {
+	switch residuals := c.Attrs()["num_residuals"].GetI(); {
 	case residuals > 1:
 		err = status.Errorf(status.InvalidArgument, "num_residuals must be 0 or 1, got %d", residuals)
 	case residuals == 1:

@@ -137,7 +137,7 @@ func (p *contraction) broadcastBatch(a, b tensor.Shape) bool {
 // operand returns an input in the product's dtype, conjugated if it is adjoint.
 func (k *matMul) operand(ctx *fallback.OpKernelContext, i int) (*tensor.Tensor, error) {
 	t, dtype := ctx.Input(i), ctx.ExpectedOutputDType(0)
-	if t.DType() == dtype && !(dtype.IsComplex() && k.isBatched && k.transposed[i]) {
+	if isConjugated := dtype.IsComplex() && k.isBatched && k.transposed[i]; t.DType() == dtype && !isConjugated {
 		return t, nil
 	}
 	converted, err := ctx.AllocateTemp(dtype, t.Shape())

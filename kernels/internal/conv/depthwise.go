@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
@@ -45,112 +47,128 @@ func (d *depthwise) Run(ctx *fallback.OpKernelContext, call Call) error {
 		}
 		call.In, call.Channels = repeated, d.channels
 	}
-	j := d.job(call)
+	j := depthwiseJob{depthwiseCall: d.prepare(call), blocks: (d.channels + channelBlock - 1) / channelBlock}
+	j.strips = (call.Width.Out + d.kernels.StripPixels - 1) / d.kernels.StripPixels
 	tasks := call.Batch * call.Depth.Out * call.Height.Out * j.strips * j.blocks
 	return fallback.Parallel(ctx, tasks, d.cost(&call)/float64(tasks), j)
 }
+
+// TakesResidual is false: no common model adds one to a depthwise convolution.
+func (*depthwise) TakesResidual() bool { return false }
 
 // cost returns the nanoseconds of the whole convolution, which is bound by loads and stores.
 func (d *depthwise) cost(call *Call) float64 {
 	return float64(len(call.Out)) * float64(call.Taps()+8) * 2 / d.kernels.FlopsPerNanosecond
 }
 
-func (d *depthwise) job(call Call) depthwiseJob {
-	if len(call.Bias) == 0 {
-		call.Bias = d.noBias
-	}
-	width := call.Width
-	return depthwiseJob{
-		depthwise: d, call: call,
-		strips: (width.Out + d.kernels.StripPixels - 1) / d.kernels.StripPixels,
-		blocks: (d.channels + channelBlock - 1) / channelBlock,
-		byRows: matrix.HasStrip(width.Size, width.Stride) && width.Dilation == 1 && width.Before < width.Size,
+// depthwiseJob has a task for each line of the output, strip of that line, and block of channels.
+type depthwiseJob struct {
+	depthwiseCall
+	strips, blocks int
+}
+
+func (j depthwiseJob) Run(_, lo, hi int) {
+	g := &j.call.Geometry
+	var memory [8]matrix.FilterRow
+	for lo < hi {
+		strip, block := lo/j.blocks, lo%j.blocks
+		line, x := strip/j.strips, strip%j.strips*j.kernels.StripPixels
+		part := linePart{line: line, x: x, pixels: j.kernels.StripPixels, channel: block * channelBlock, inStride: j.channels}
+		tasks := min(j.blocks-block, hi-lo)
+		part.channels = min(tasks*channelBlock, j.channels-part.channel)
+		if tasks == j.blocks { // Go on for as much of the line as this run has.
+			strips := min((hi-lo)/j.blocks, j.strips-strip%j.strips)
+			part.pixels, tasks = strips*part.pixels, strips*tasks
+		}
+		part.pixels = min(part.pixels, g.Width.Out-x)
+		rows := j.appendRows(memory[:0], locate(g, line*g.Width.Out), math.MaxInt, g.Width.In*j.channels)
+		j.compute(part, j.call.In[min(part.channel, len(j.call.In)):], rows)
+		lo += tasks
 	}
 }
 
-// depthwiseJob has a task for each line of the output, strip of that line, and block of channels.
-type depthwiseJob struct {
+// depthwiseCall is a call with what all its parts need.
+type depthwiseCall struct {
 	*depthwise
-	call           Call
-	strips, blocks int
+	call Call
 	// byRows is set if there is a kernel for a whole row of the filter. Otherwise each tap is a row.
 	byRows bool
 }
 
-func (j depthwiseJob) Run(_, lo, hi int) {
-	perLine := j.strips * j.blocks
-	for lo < hi {
-		line, task := lo/perLine, lo%perLine
-		count := min(perLine-task, hi-lo)
-		j.runLine(line, task, task+count)
-		lo += count
+func (d *depthwise) prepare(call Call) depthwiseCall {
+	if len(call.Bias) == 0 {
+		call.Bias = d.noBias
 	}
-}
-
-func (j *depthwiseJob) runLine(line, lo, hi int) {
-	g, k := &j.call.Geometry, j.kernels
-	var rowsMemory, tapsMemory [32]matrix.FilterRow
-	rows := j.appendRows(rowsMemory[:0], locate(g, line*g.Width.Out))
-	strip := matrix.Strip{WeightStride: j.stride, OutStride: j.channels, Clamp: j.call.Clamp()}
-	for lo < hi {
-		x, block := lo/j.blocks*k.StripPixels, lo%j.blocks
-		blocks := min(j.blocks-block, hi-lo)
-		lo += blocks
-		channel := block * channelBlock
-		channels, pixels := min(blocks*channelBlock, j.channels-channel), min(k.StripPixels, g.Width.Out-x)
-		at := (line*g.Width.Out+x)*j.channels + channel
-		out := j.call.Out[at:]
-		strip.Channels, strip.Weights, strip.Bias = channels, j.weights[channel:], j.call.Bias[channel:]
-		if j.byRows {
-			start := g.Width.Start(x)
-			strip.First, strip.End = max(-start, 0), min(g.Width.In-start, (pixels-1)*g.Width.Stride+g.Width.Size)
-			strip.In, strip.InStride = j.call.In[min(max(start, 0)*j.channels+channel, len(j.call.In)):], j.channels
-			strip.Out, strip.Pixels, strip.Rows = out, pixels, rows
-			k.Depthwise(&strip, g.Width.Size, g.Width.Stride)
-		} else {
-			strip.In, strip.Out = j.call.In[min(channel, len(j.call.In)):], out
-			j.runByTaps(strip, rows, tapsMemory[:0], x, x+pixels)
-		}
-		j.call.Finish(k, out, pixels, channels, j.channels)
-	}
+	width := call.Width
+	return depthwiseCall{d, call, matrix.HasStrip(width.Size, width.Stride) && width.Dilation == 1 && width.Before < width.Size}
 }
 
 // appendRows lists the rows of the filter that meet the input for an output line, from the start of each.
-func (j *depthwiseJob) appendRows(rows []matrix.FilterRow, p pixel) []matrix.FilterRow {
-	g := &j.call.Geometry
+// The input's lines lie in a ring of that many.
+func (d *depthwiseCall) appendRows(rows []matrix.FilterRow, p pixel, ring, lineLen int) []matrix.FilterRow {
+	g := &d.call.Geometry
 	zLo, zHi := g.Depth.Taps(p.z)
 	yLo, yHi := g.Height.Taps(p.y)
 	for z := zLo; z < zHi; z++ {
+		plane := p.batch*g.Depth.In + g.Depth.Start(p.z) + z*g.Depth.Dilation
 		for y := yLo; y < yHi; y++ {
-			line := lineOffset(g, p.batch, g.Depth.Start(p.z)+z*g.Depth.Dilation, g.Height.Start(p.y)+y*g.Height.Dilation)
-			rows = append(rows, matrix.FilterRow{In: line * j.channels, Weights: (z*g.Height.Size + y) * g.Width.Size * j.stride})
+			line := plane*g.Height.In + g.Height.Start(p.y) + y*g.Height.Dilation
+			rows = append(rows, matrix.FilterRow{In: line % ring * lineLen, Weights: (z*g.Height.Size + y) * g.Width.Size * d.stride})
 		}
 	}
 	return rows
 }
 
-// runByTaps computes the outputs from x up to end, in runs that have the same taps inside the input.
-func (j *depthwiseJob) runByTaps(strip matrix.Strip, rows, taps []matrix.FilterRow, x, end int) {
-	width := j.call.Width
-	strip.InStride = width.Stride * j.channels
-	for out := strip.Out; x < end; x += strip.Pixels {
-		lo, hi := width.Taps(x)
-		for strip.Pixels = 1; x+strip.Pixels < end; strip.Pixels++ {
-			if nextLo, nextHi := width.Taps(x + strip.Pixels); nextLo != lo || nextHi != hi {
+// linePart is some pixels and channels of one line of the output.
+type linePart struct {
+	line, x, pixels   int
+	channel, channels int
+	// inStride leads from one pixel of the input to the next.
+	inStride int
+}
+
+// compute makes a part of a line from in, which starts at the part's first channel.
+func (d *depthwiseCall) compute(part linePart, in []float32, rows []matrix.FilterRow) {
+	width, k := d.call.Width, d.kernels
+	out := d.call.Out[(part.line*width.Out+part.x)*d.channels+part.channel:]
+	strip := matrix.Strip{
+		In: in, Weights: d.weights[part.channel:], Bias: d.call.Bias[part.channel:], Rows: rows, Channels: part.channels,
+		InStride: part.inStride, WeightStride: d.stride, OutStride: d.channels, Clamp: d.call.Clamp(),
+	}
+	for done := 0; done < part.pixels; done += k.StripPixels {
+		strip.Out, strip.Pixels = out[done*d.channels:], min(k.StripPixels, part.pixels-done)
+		if !d.byRows {
+			d.computeByTaps(strip, part.x+done)
+			continue
+		}
+		start := width.Start(part.x + done)
+		strip.First, strip.End = max(-start, 0), min(width.In-start, (strip.Pixels-1)*width.Stride+width.Size)
+		strip.In = in[min(max(start, 0)*part.inStride, len(in)):]
+		k.Depthwise(&strip, width.Size, width.Stride)
+	}
+	d.call.Finish(k, out, part.pixels, part.channels, d.channels)
+}
+
+// computeByTaps computes a strip from output x on, in runs that have the same taps inside the input.
+func (d *depthwiseCall) computeByTaps(whole matrix.Strip, x int) {
+	width, run := d.call.Width, whole
+	run.InStride *= width.Stride
+	var memory [64]matrix.FilterRow
+	for done := 0; done < whole.Pixels; done += run.Pixels {
+		lo, hi := width.Taps(x + done)
+		for run.Pixels = 1; done+run.Pixels < whole.Pixels; run.Pixels++ {
+			if nextLo, nextHi := width.Taps(x + done + run.Pixels); nextLo != lo || nextHi != hi {
 				break
 			}
 		}
-		taps = taps[:0]
-		for _, row := range rows {
+		taps := memory[:0]
+		for _, row := range whole.Rows {
 			for tap := lo; tap < hi; tap++ {
-				taps = append(taps, matrix.FilterRow{In: row.In + (width.Start(x)+tap*width.Dilation)*j.channels, Weights: row.Weights + tap*j.stride})
+				position := width.Start(x+done) + tap*width.Dilation
+				taps = append(taps, matrix.FilterRow{In: row.In + position*whole.InStride, Weights: row.Weights + tap*d.stride})
 			}
 		}
-		strip.Out, strip.Rows, strip.End = out, taps, strip.Pixels
-		j.kernels.Depthwise(&strip, 1, 1)
-		out = out[min(strip.Pixels*j.channels, len(out)):]
+		run.Out, run.Rows, run.End = whole.Out[done*d.channels:], taps, run.Pixels
+		d.kernels.Depthwise(&run, 1, 1)
 	}
 }
-
-// TakesResidual is false: no common model adds one to a depthwise convolution.
-func (*depthwise) TakesResidual() bool { return false }

@@ -1,6 +1,7 @@
 package kfrt
 
 import (
+	"context"
 	"io/fs"
 	"log/slog"
 
@@ -30,6 +31,10 @@ func WithTags(tags ...string) Option { return engine.WithTags(tags...) }
 // WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables
 // that only the others write become constants.
 func WithSignatures(names ...string) Option { return engine.WithSignatures(names...) }
+
+// WithLoadContext lets ctx interrupt the reading of the checkpoint and the init op, which can hold a loop.
+// It has no effect once the model is loaded.
+func WithLoadContext(ctx context.Context) Option { return engine.WithLoadContext(ctx) }
 
 // WithFiles lets a model read the files of fsys, beside those in its own folder. An absolute path is taken
 // from the root of fsys, so os.DirFS("/") allows every file.

@@ -57,6 +57,7 @@ func Inspect(path string, options ...Option) (*Description, error) {
 		if c.err == nil {
 			survey := executor.Survey(c.function)
 			described.Ops, described.Missing = survey.Ops, slices.Sorted(maps.Keys(survey.Missing))
+			described.Foreign = slices.Sorted(maps.Keys(survey.Foreign))
 		}
 		d.Signatures = append(d.Signatures, described)
 	}
@@ -85,8 +86,8 @@ func Extract(path, signature string, inputs, outputs []string, options ...Option
 		c := cutGraph(m.graph, s.Signature, feeds, fetches)
 		return c.function, c.err
 	}
-	if s.err != nil {
-		return nil, s.err
+	if s.cut.err != nil {
+		return nil, s.cut.err
 	}
 	freeze, err := passes.Default().Parse("freeze-variables")
 	if err != nil {
@@ -94,5 +95,5 @@ func Extract(path, signature string, inputs, outputs []string, options ...Option
 	}
 	config := m.core.passConfig()
 	config.Frozen = newFreezer(&m.core.env.Resources, []*cut{s.cut}).value
-	return s.function, freeze.Run(context.Background(), s.function, config)
+	return s.cut.function, freeze.Run(context.Background(), s.cut.function, config)
 }

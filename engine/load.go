@@ -3,6 +3,7 @@ package engine
 import (
 	"io/fs"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/kfrt/kfrt/executor"
@@ -73,16 +74,28 @@ func newModel(options []Option, open opener) (*Model, error) {
 	}
 	m := &Model{core: core}
 	if !s.files.IsSavedModel {
-		m.graph, m.served = s.graph, []*served{{cut: &cut{Signature: guessSignature(s.graph)}}}
+		m.graph, m.served = s.graph, []*served{{Signature: guessSignature(s.graph)}}
 		return m, nil
 	}
 	if err := core.initialize(s, cuts); err != nil {
 		_ = core.close()
 		return nil, err
 	}
-	m.freezer = newFreezer(&core.env.Resources, cuts)
+	m.serve(cuts)
+	return m, nil
+}
+
+// serve sets up a SavedModel's signatures, to be compiled on first use.
+func (m *Model) serve(cuts []*cut) {
+	var distinct []*cut
 	for _, c := range cuts {
-		m.served = append(m.served, &served{cut: c, callable: sync.OnceValues(func() (*Callable, error) {
+		recent := m.served[max(len(m.served)-twinCandidates, 0):]
+		if i := slices.IndexFunc(recent, func(s *served) bool { return c.isTwinOf(s.cut) }); i >= 0 {
+			m.served = append(m.served, &served{Signature: c.Signature, cut: recent[i].cut, callable: recent[i].callable})
+			continue
+		}
+		distinct = append(distinct, c)
+		m.served = append(m.served, &served{Signature: c.Signature, cut: c, callable: sync.OnceValues(func() (*Callable, error) {
 			compiled, err := m.cache.get(c.Name, func() (*compiled, error) { return m.compileCut(c) })
 			if err != nil {
 				return nil, status.Annotate(err, "signature %q", c.Name)
@@ -90,7 +103,7 @@ func newModel(options []Option, open opener) (*Model, error) {
 			return bindAll(compiled), nil
 		})})
 	}
-	return m, nil
+	m.freezer = newFreezer(&m.core.env.Resources, distinct)
 }
 
 // compileCut optimises and compiles a cut, and takes its function from it.

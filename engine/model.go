@@ -30,8 +30,10 @@ type Model struct {
 
 // served is one of a model's signatures.
 type served struct {
-	*cut
-	// callable compiles a SavedModel's signature, once, and binds all its inputs and outputs.
+	Signature
+	// cut is a SavedModel's signature, or its twin. callable compiles it, once, and binds all its inputs
+	// and outputs.
+	cut      *cut
 	callable func() (*Callable, error)
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"io/fs"
 	"log/slog"
 
@@ -23,6 +24,7 @@ type config struct {
 
 	tags, signatures []string
 	files            fs.FS
+	loadContext      context.Context
 
 	ops           *opmeta.Registry
 	kernels       *fallback.Registry
@@ -39,6 +41,9 @@ func newConfig(options []Option) (*config, error) {
 	c := new(config)
 	for _, option := range options {
 		option(c)
+	}
+	if c.loadContext == nil {
+		c.loadContext = context.Background()
 	}
 	return c, c.limits.check()
 }
@@ -62,6 +67,10 @@ func WithTags(tags ...string) Option { return func(c *config) { c.tags = tags } 
 // WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables
 // that only the others write become constants.
 func WithSignatures(names ...string) Option { return func(c *config) { c.signatures = names } }
+
+// WithLoadContext lets ctx interrupt the reading of the checkpoint and the init op, which can hold a loop.
+// It has no effect once the model is loaded.
+func WithLoadContext(ctx context.Context) Option { return func(c *config) { c.loadContext = ctx } }
 
 // WithFiles lets a model read the files of fsys, beside those in its own folder. An absolute path is taken
 // from the root of fsys, so os.DirFS("/") allows every file.

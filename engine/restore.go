@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/fallback"
@@ -50,7 +49,7 @@ func (c *core) restore(s *source, users []*graph.Function) error {
 			isUsed[resourceName(n)] = true
 		}
 	}
-	restored, err := s.files.Restore(context.Background(), func(node string) bool { return isUsed[resourceName(s.graph.Node(node))] })
+	restored, err := s.files.Restore(c.config.loadContext, func(node string) bool { return isUsed[resourceName(s.graph.Node(node))] })
 	if err != nil {
 		return err
 	}
@@ -106,5 +105,5 @@ func (c *core) runOnce(f *graph.Function) error {
 	if err != nil {
 		return err
 	}
-	return e.NewRunner().Run(context.Background(), program, nil, nil)
+	return e.NewRunner().Run(c.config.loadContext, program, nil, nil)
 }

@@ -18,9 +18,13 @@ type Survey struct {
 	Ops map[string]int
 	// Missing holds, for each op that cannot run, the reason.
 	Missing map[string]error
+	// Foreign holds the ops of which a node would run in another runtime.
+	Foreign map[string]bool
 }
 
-func newSurvey() Survey { return Survey{Ops: map[string]int{}, Missing: map[string]error{}} }
+func newSurvey() Survey {
+	return Survey{Ops: map[string]int{}, Missing: map[string]error{}, Foreign: map[string]bool{}}
+}
 
 // Survey looks at the nodes of f, and at those that run in the functions it can call. It constructs no
 // kernel, and passes over functions that are malformed, which is for [Executor.Compile] to report.
@@ -55,6 +59,9 @@ func (s Survey) add(env *fallback.Environment, n *graph.Node) {
 		return
 	}
 	kernels := cmp.Or(env.Kernels, fallback.Default())
+	if n.Meta() != nil && kernels.IsForeign(op, n.Attrs()) {
+		s.Foreign[op] = true
+	}
 	err := kernels.Check(op, n.Attrs())
 	if n.Meta() == nil || err != nil && len(kernels.Kernels(op)) == 0 {
 		s.Missing[op] = errNoKernel

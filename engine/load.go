@@ -8,7 +8,6 @@ import (
 
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/savedmodel"
-	"github.com/kfrt/kfrt/status"
 )
 
 // collectAfterBytes is the size of dropped weights from which they are collected at once, so that their
@@ -36,8 +35,8 @@ func load(options []Option, open opener) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if served, err := m.find(""); err == nil && m.graph == nil {
-		if _, err := served.callable(); err != nil {
+	if _, err := m.find(""); err == nil && m.graph == nil {
+		if _, err := m.bind("", nil, nil); err != nil {
 			_ = m.Close()
 			return nil, err
 		}
@@ -98,7 +97,7 @@ func (m *Model) serve(cuts []*cut) {
 		m.served = append(m.served, &served{Signature: c.Signature, cut: c, callable: sync.OnceValues(func() (*Callable, error) {
 			compiled, err := m.cache.get(c.Name, func() (*compiled, error) { return m.compileCut(c) })
 			if err != nil {
-				return nil, status.Annotate(err, "signature %q", c.Name)
+				return nil, err
 			}
 			return bindAll(compiled), nil
 		})})

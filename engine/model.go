@@ -8,6 +8,7 @@ import (
 
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -122,7 +123,7 @@ func (m *Model) bind(signature string, inputs, outputs []string) (*Callable, err
 	if m.graph == nil {
 		whole, err := s.callable()
 		if err != nil || inputs == nil && outputs == nil {
-			return whole, err
+			return whole, status.Annotate(err, "signature %q", s.Name)
 		}
 		return bind(whole.compiled, inputs, outputs)
 	}

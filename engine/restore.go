@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/fallback"
@@ -33,6 +34,12 @@ func (c *core) initialize(s *source, cuts []*cut) error {
 		var err error
 		if setup, err = s.graph.Prune("init", nil, nil, []string{s.files.InitOp}); err != nil {
 			return status.Annotate(err, "the init op")
+		}
+		if survey := c.executor.Survey(setup); len(survey.Missing) > 0 {
+			for _, f := range functions {
+				maps.Copy(survey.Missing, c.executor.Survey(f).Missing)
+			}
+			return survey.Err()
 		}
 		functions = append(functions, setup)
 	}

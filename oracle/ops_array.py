@@ -336,6 +336,7 @@ def arange(d: Draw) -> Cases:
     yield case("float32", -1.0, 1.05, 0.1)
     yield case("float32_exact_end", 2.0, 0.0, -0.25)
     yield case("float64", *np.array([0.5, 3.0, 0.3]))
+    yield case("many_inexact_steps", 0.0, 100.0, 0.1, rtol=0, atol=0)
     yield case("empty", 4, 4, 1)
     yield case("zero_step", 0, 4, 0, error=INVALID)
     yield case("wrong_direction", 4, 0, 1, error=INVALID)

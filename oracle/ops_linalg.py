@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from opcase import F32, F64, Cases, Draw, case, op, raw
+from opcase import C64, C128, F32, F64, Cases, Draw, case, op, raw
 
 BAD = "InvalidArgument"
 CLOSE = {"rtol": 1e-4, "atol": 5e-5}
@@ -120,3 +120,63 @@ def factorize(d: Draw) -> Cases:
         for name, a, close in squares(d):
             yield case(f"values_{name}", a, graph=lambda t: raw("Svd", t, compute_uv=False).s, **close)
         yield case("values_rank1", [[1.0, 2.0], [2.0, 4.0]], graph=lambda t: raw("Svd", t, compute_uv=False).s, **CLOSE)
+
+
+@op("Cholesky")
+def indefinite(d: Draw) -> Cases:
+    yield case("not_positive_definite", [[[1.0, 2.0], [2.0, 1.0]], [[4.0, 2.0], [2.0, 5.0]]])
+
+
+@op("LogMatrixDeterminant")
+def singular_logarithm(d: Draw) -> Cases:
+    yield case("singular", SINGULAR)
+
+
+@op("MatrixTriangularSolve")
+def singular_triangle(d: Draw) -> Cases:
+    yield case("zero_on_diagonal", SINGULAR, [[1.0], [2.0]])
+
+
+@op("MatrixInverse MatrixDeterminant LogMatrixDeterminant Cholesky")
+def no_rows(d: Draw) -> Cases:
+    yield case("0x0", d.floats(2, 0, 0))
+
+
+@op("Lu")
+def lu(d: Draw) -> Cases:
+    for name, a, close in squares(d):
+        yield case(name, a, **close)
+    yield case("needs_pivot", NEEDS_PIVOT, output_idx_type=tf.int64, **CLOSE)
+    yield case("singular", SINGULAR, error=BAD)
+
+
+@op("MatrixSolveLs")
+def least_squares(d: Draw) -> Cases:
+    for name, (rows, cols) in {"tall": (9, 3), "wide": (2, 8)}.items():
+        a, b = d.floats(2, rows, cols, dtype=F64), d.floats(2, rows, 2, dtype=F64)
+        yield case(name, a, b, np.float64(0), rtol=1e-8)
+        yield case(f"{name}_regularized", a.astype(F32), b.astype(F32), np.float64(0.5), **CLOSE)
+        yield case(f"{name}_slow", a, b, np.float64(0.5), fast=False, rtol=1e-8)
+    yield case("rank1", [[1.0, 2.0], [2.0, 4.0], [3.0, 6.0]], d.floats(3, 1), np.float64(0), fast=False, **CLOSE)
+    yield case("rows_differ", d.floats(3, 2), d.floats(2, 1), np.float64(0), error=BAD)
+
+
+@op("MatrixInverse MatrixDeterminant LogMatrixDeterminant MatrixSolve MatrixTriangularSolve MatrixSolveLs Cholesky Lu")
+def complex_solvers(d: Draw) -> Cases:
+    for dtype, close in ((C64, CLOSE), (C128, {})):
+        a = d.floats(2, 5, 5, dtype=dtype) + np.roll(9 * np.eye(5, dtype=dtype), "Tri" not in d.op, 0)
+        inputs = [a @ a.conj().swapaxes(-1, -2) if d.op == "Cholesky" else a]
+        inputs += [d.floats(2, 5, 3, dtype=dtype)] * ("Solve" in d.op) + [np.float64(0.5)] * d.op.endswith("Ls")
+        attrs = {"adjoint": True} if dtype == C128 and d.op.endswith(("Inverse", "Solve")) else {}
+        yield case(dtype.name, *inputs, **close, **attrs)
+
+
+@op("Svd Qr SelfAdjointEigV2")
+def complex_factors(d: Draw) -> Cases:
+    def values(a: tf.Tensor) -> tf.Tensor:
+        if d.op == "Qr":
+            return tf.abs(raw(d.op, a).r)
+        return raw(d.op, a)[0]
+
+    for name, shape in {"square": (2, 5, 5), **({} if "Eig" in d.op else {"tall": (6, 2), "wide": (3, 7)})}.items():
+        yield case(f"complex_{name}", d.floats(*shape, dtype=C128), graph=values)

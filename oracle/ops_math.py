@@ -355,3 +355,69 @@ def cross(d: Draw) -> Cases:
     for t in (F32, F64, I32):
         yield case(label(t), *d.values(2, 2, 7, 3, dtype=t))
     yield case("shapes_differ", d.floats(2, 3), d.floats(3), error=INVALID)
+
+
+@op("BesselI0 BesselI1 BesselJ0 BesselJ1 BesselY0 BesselY1", recheck=True)
+def bessel(d: Draw) -> Cases:
+    low = 0.1 if "Y" in d.op else -25
+    yield case("vector", d.floats(d.size(67), low=low, high=25), atol=1e-5)
+    yield case("float64", d.floats(17, dtype=F64, low=low, high=25))
+    yield case("edges", [0.0, 1e-3, 20.0, nan], atol=1e-5)
+
+
+@op("NextAfter", exact=True)
+def next_after(d: Draw) -> Cases:
+    yield case("broadcast", d.floats(3, 7), d.floats(7))
+    yield case("float64", d.floats(7, dtype=F64), np.float64(0))
+    yield case("special", [1.0, inf, nan, 3.4028235e38], [1.0, 0.0, 1.0, inf])
+
+
+@op("AccumulateNV2")
+def accumulate(d: Draw) -> Cases:
+    yield case("float32", [d.floats(2, 7) for _ in range(3)], shape=[2, 7])
+    yield case("int32", [d.ints(5) for _ in range(2)], shape=[5])
+
+
+@op("Rsqrt Expm1 Log1p Sigmoid Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh")
+def complex_functions(d: Draw) -> Cases:
+    yield case("complex128", d.floats(9, dtype=C128, low=-1.2, high=1.2))
+
+
+@op("SquaredDifference MulNoNan DivNoNan Xdivy Xlogy Xlog1py Pow")
+def complex_operators(d: Draw) -> Cases:
+    x, y = d.floats(2, 9, dtype=C128)
+    if d.op != "Pow":
+        (y if "NoNan" in d.op else x)[0] = 0
+    yield case("complex128", x, y)
+
+
+@op("Igamma Igammac Zeta Polygamma Betainc Digamma")
+def domain_edges(d: Draw) -> Cases:
+    first = {"Zeta": [0.5, 1, 2, 2.5, 3, nan], "Polygamma": [0, 1, 2, 1.5, nan]}.get(d.op, [-1, 0, 0.5, 3, nan])
+    last = [-2.5, -1, 0, 0.25, 1, 40, nan]
+    a, x = (np.ravel(grid).astype(F64) for grid in np.meshgrid(first, last))
+    yield case("domain_edges", *{"Digamma": [np.array(last)], "Betainc": [a, np.float64(2), x]}.get(d.op, [a, x]), rtol=1e-8)
+
+
+@op("LeftShift RightShift")
+def far_shifts(d: Draw) -> Cases:
+    yield case("beyond_the_width", [-5, 5, -5, 5, 7], [32, 40, -1, -9, 31])
+
+
+@op("Cast")
+def cast_corners(d: Draw) -> Cases:
+    yield case("imaginary_to_bool", [0j, 1j, 1 + 0j], DstT=BOOL)
+    for source, target in ((F64, F32), (F64, BF16), (F32, F16), (F64, F16), (C128, C64)):
+        yield case(f"truncate_{label(source)}_to_{label(target)}", d.floats(9, dtype=source), DstT=target, Truncate=True)
+
+
+@op("ClipByValue")
+def clip_corners(d: Draw) -> Cases:
+    yield case("nan", np.tile(np.float32([nan, 3, -3]), 7), -1.0, 1.0)
+    yield case("crossed_bounds", [-5.0, 0.0, 5.0], 1.0, -1.0)
+    yield case("complex64", d.floats(7, dtype=C64), -1 - 0.5j, 0.5 + 1j)
+
+
+@op("Cross")
+def cross_lengths(d: Draw) -> Cases:
+    yield case("not_three_long", *d.floats(2, 4), error=True)

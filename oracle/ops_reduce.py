@@ -61,7 +61,9 @@ def reduction(d: Draw) -> Cases:
         x = terms(d, 5, 17)
         x[0, 0], x[1, 16], x[2, 5], x[3, 9] = nan, nan, inf, -inf
         yield case("special", x, 1, **({"atol": slack(17)} if d.op == "Sum" else {}))
-    if d.op in ("Max", "Min", "Prod"):
+    if d.op == "EuclideanNorm":
+        yield reduce("int32", [5, 7], [1], I32)
+    if d.op in ("Max", "Min", "Prod", "Mean"):
         yield reduce("int32_over_nothing", [0, 2], [0], I32)
     x = d.values(2, 3, dtype=BOOL if logical else F32)
     yield case("axis_out_of_range", x, [2], error=INVALID)
@@ -80,6 +82,7 @@ def arg_extreme(d: Draw) -> Cases:
     yield case("ties_in_columns", d.ints(7, 17, dtype=F32, high=3), 0)
     yield case("infinite", [[1.0, inf, -inf, inf, -inf], [-inf, 0.0, 2.0, inf, 1.0]], 1)
     yield case("empty_result", d.floats(0, 3), 1)
+    yield case("nan_is_passed_over", [[nan, 1.0, 2.0], [1.0, nan, 0.0], [nan, nan, nan]], 1)
     for t in (F64, F16, I32, I64, U8, BOOL):
         yield case(label(t), d.values(3, 17, dtype=t), 1)
     yield case("empty_axis", d.floats(3, 0), 1, error=INVALID)
@@ -198,6 +201,8 @@ def histogram(d: Draw) -> Cases:
     yield case("int32", d.ints(3, 17, high=256), [0, 256], 4, dtype=I64)
     yield case("float64", d.floats(17, dtype=F64), np.array([-1.0, 3.0]), Const(5))
     yield case("empty", d.floats(0), [0.0, 1.0], 3)
+    yield case("inexact_edges", np.arange(31, dtype=F32) / 10, [0.0, 3.0], 30)
+    yield case("whole_edges", np.arange(-7, 30, dtype=I32), [-7, 29], 12)
     yield case("reversed_range", d.floats(3), [1.0, 0.0], 3, error=INVALID)
 
 

@@ -128,3 +128,37 @@ def mfcc(d: Draw) -> Cases:
     )
     yield case("silence", np.zeros((1, 2, 257), F32), 16000, rtol=1e-4, atol=1e-3)
     yield case("matrix", power(4, 257), 16000, error=BAD)
+
+
+@op("Mfcc")
+def mfcc_past_nyquist(d: Draw) -> Cases:
+    spectra = d.floats(1, 2, 129, low=0, high=3) ** 4
+    yield case("up_to_nyquist", spectra, 8000, rtol=1e-4, atol=2e-4)
+    yield case("beyond_nyquist", spectra, 6000, rtol=1e-4, atol=2e-4)
+    yield case("too_many_coefficients", spectra, 16000, dct_coefficient_count=41, error=BAD)
+
+
+@op("FFT IFFT RFFT IRFFT")
+def large_prime_factor(d: Draw) -> Cases:
+    for n in (127, 2 * 67):
+        x = d.floats(n // 2 + 1 if d.op == "IRFFT" else n, dtype=F32 if d.op == "RFFT" else C64)
+        yield case(f"length{n}", x, *([[n]] if "R" in d.op else []), **tolerance(d, n))
+
+
+@op("FFT3D IFFT3D RFFT3D IRFFT3D")
+def fft3d(d: Draw) -> Cases:
+    for name, shape in {"cube": (4, 4, 4), "batch_odd": (2, 3, 2, 5)}.items():
+        x = d.floats(*shape, dtype=F32 if "R" in d.op else C64)
+        if d.op == "IRFFT3D":
+            x = np.fft.rfftn(x, axes=(-3, -2, -1), norm="ortho").astype(C64)
+        yield case(name, x, *([list(shape[-3:])] if "R" in d.op else []), **tolerance(d, *shape[-3:]))
+    yield case("matrix", d.floats(4, 4, dtype=F32 if d.op == "RFFT3D" else C64), *([[4, 4, 4]] if "R" in d.op else []), error=BAD)
+
+
+@op("EncodeWav", exact=True)
+def encode_wav(d: Draw) -> Cases:
+    for channels in (1, 2):
+        audio = d.floats(20, channels, low=-1.2, high=1.2)
+        audio[-1] = 1  # no NUL byte at the end
+        yield case(f"{channels}_channels", audio, 22050)
+    yield case("vector", d.floats(4), 8000, error=BAD)

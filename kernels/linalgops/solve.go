@@ -115,9 +115,6 @@ func (k *triangularSolve[W]) Compute(ctx *fallback.OpKernelContext) error {
 	out := b.output(0, b.rows, rhs.Dim(-1))
 	return b.forEach(out, func(i int) error {
 		a, x := load[W](input, plan.Offset(0, i)), load[W](rhs, plan.Offset(1, i))
-		if a.hasZeroOnDiagonal() {
-			return notInvertible()
-		}
 		if k.isAdjoint {
 			a = a.adjoint()
 		}

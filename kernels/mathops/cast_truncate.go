@@ -24,7 +24,8 @@ func fractionBits(dtype tensor.DType) int {
 // truncationStep returns a step that clears the bits which a cast would round, if there are any.
 func truncationStep(from, to tensor.DType) (castStep, bool) {
 	kept := fractionBits(to)
-	if kept == 0 || kept >= fractionBits(from) {
+	// TensorFlow truncates to bfloat16 only from float32.
+	if kept == 0 || kept >= fractionBits(from) || to == tensor.BFloat16 && from != tensor.Float32 {
 		return castStep{}, false
 	}
 	mask := ^uint64(0) << (fractionBits(tensor.Float64) - kept)
@@ -35,10 +36,8 @@ func truncationStep(from, to tensor.DType) (castStep, bool) {
 		return newStep(from, loopCost, truncateReals[float64](mask)), true
 	case tensor.Complex64:
 		return newStep(from, loopCost, truncateParts[complex64](mask)), true
-	case tensor.Complex128:
+	default:
 		return newStep(from, loopCost, truncateParts[complex128](mask)), true
-	default: // TensorFlow rounds float16 to bfloat16 regardless
-		return castStep{}, false
 	}
 }
 

@@ -67,15 +67,16 @@ func registerFloatGradients[T tensor.Float]() {
 type gradientLoop[T inexact] = func(dst, y, dy []T)
 
 func registerFunctionGradients[T inexact](adapt func(gradientLoop[T]) gradientLoop[T]) {
-	registerGradient("TanhGrad", loopCost, adapt(tanhGradient[T]))
-	registerGradient("SigmoidGrad", loopCost, adapt(sigmoidGradient[T]))
+	registerGradient("TanhGrad", loopCost, tanhGradient[T])
+	registerGradient("SigmoidGrad", loopCost, sigmoidGradient[T])
 	registerGradient("SqrtGrad", divisionCost, adapt(sqrtGradient[T]))
 	registerGradient("RsqrtGrad", loopCost, adapt(rsqrtGradient[T]))
 	registerGradient("ReciprocalGrad", loopCost, adapt(reciprocalGradient[T]))
 	registerGradient("InvGrad", loopCost, adapt(reciprocalGradient[T]))
 }
 
-// conjugated makes a loop see the conjugate of y, as complex gradients do.
+// conjugated makes a loop see the conjugate of y, as TensorFlow's complex gradients do, but for those of Tanh and
+// Sigmoid, whose callers conjugate.
 func conjugated[T tensor.Complex](loop gradientLoop[T]) gradientLoop[T] {
 	return func(dst, y, dy []T) {
 		flipped := make([]T, len(y))

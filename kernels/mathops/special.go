@@ -69,7 +69,7 @@ func registerSpecial[T tensor.Float](nextAfter func(x, y T) T) {
 		}
 	})
 	fallback.RegisterKernel("Betainc",
-		shared(sameShapesOrScalars{&broadcast.Ternary[T, T]{Vectors: incompleteBeta[T], Cost: seriesCost}}), kernelkit.For[T]())
+		shared(sameShapesOrScalars{&broadcast.Ternary[T, T]{Vectors: incompleteBetas[T], Cost: seriesCost}}), kernelkit.For[T]())
 }
 
 func normalQuantile(p float64) float64 {
@@ -184,12 +184,21 @@ func polygamma(n, x float64) float64 {
 	return math.Pow(-1, n+1) * math.Gamma(n+1) * zeta(n+1, x)
 }
 
-func incompleteBeta[T tensor.Float](dst, a, b, x []T) {
+func incompleteBetas[T tensor.Float](dst, a, b, x []T) {
 	for i := range dst {
-		result := math.NaN()
-		if isPositiveFinite(float64(a[i])) && isPositiveFinite(float64(b[i])) && x[i] >= 0 && x[i] <= 1 {
-			result = mathext.RegIncBeta(float64(a[i]), float64(b[i]), float64(x[i]))
-		}
-		dst[i] = T(result)
+		dst[i] = T(incompleteBeta(float64(a[i]), float64(b[i]), float64(x[i])))
+	}
+}
+
+func incompleteBeta(a, b, x float64) float64 {
+	switch {
+	case a <= 0 || b <= 0:
+		return math.NaN()
+	case x == 0 || x == 1:
+		return x
+	case isPositiveFinite(a) && isPositiveFinite(b) && x > 0 && x < 1:
+		return mathext.RegIncBeta(a, b, x)
+	default:
+		return math.NaN()
 	}
 }

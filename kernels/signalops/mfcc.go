@@ -74,13 +74,15 @@ type binShare struct {
 	weight float64
 }
 
+func binWidth(bins, sampleRate int) float64 { return float64(sampleRate) / 2 / float64(bins-1) }
+
 func mel(hertz float64) float64 { return 1127 * math.Log1p(hertz/700) }
 
 func (k *mfcc) filterbank(bins, sampleRate int) *filterbank {
 	if bank := k.latest.Load(); bank != nil && bank.bins == bins && bank.sampleRate == sampleRate {
 		return bank
 	}
-	binWidth := float64(sampleRate) / 2 / float64(bins-1)
+	binWidth := binWidth(bins, sampleRate)
 	bandWidth := (mel(k.highest) - mel(k.lowest)) / float64(k.bands+1)
 	bank := &filterbank{bins: bins, sampleRate: sampleRate, firstBin: int(min(1.5+k.lowest/binWidth, float64(bins)))}
 	for bin := bank.firstBin; bin < bins && float64(bin) <= k.highest/binWidth; bin++ {
@@ -104,6 +106,10 @@ func (k *mfcc) Compute(ctx *fallback.OpKernelContext) error {
 	out, err := kernelkit.Output[float32](ctx, 0, spectra.Dim(0), spectra.Dim(1), k.coefficients)
 	if err != nil || len(out) == 0 {
 		return err
+	}
+	if binWidth(spectra.Dim(2), sampleRate)*float64(spectra.Dim(2)) <= k.highest {
+		clear(out) // as TensorFlow does when the bands reach past the last bin
+		return nil
 	}
 	job := mfccJob{kernel: k, bank: k.filterbank(spectra.Dim(2), sampleRate), out: out, spectra: tensor.Flat[float32](spectra)}
 	frames, cost := len(out)/k.coefficients, float64(4*len(job.bank.shares)+10*k.bands+len(k.cosines)/2)

@@ -362,3 +362,13 @@ def quantize_and_dequantize(d: Draw) -> Cases:
     yield case("ties_to_even", ties, -128.0, 127.0, range_given=True)
     yield case("ties_up", ties, -128.0, 127.0, range_given=True, round_mode="HALF_UP")
     yield case("reversed_range", ties, 1.0, -1.0, range_given=True, error=INVALID)
+    yield case("all_zero", np.zeros(3, F32), 0.0, 0.0)
+
+
+@op("QuantizeAndDequantizeV3")
+def quantize_to_fed_bits(d: Draw) -> Cases:
+    x = (d.ints(17, low=-12, high=12) + d.floats(17, low=-0.4, high=0.4)).astype(F32)
+    yield case("four_bits", x, -8.0, 7.0, 4)
+    yield case("unsigned", x, 0.0, 7.0, 3, signed_input=False)
+    yield case("per_row", np.stack([x, 2 * x]), [-8.0, -16.0], [7.0, 14.0], 4, axis=0)
+    yield case("too_many_bits", x, -8.0, 7.0, 70, error=INVALID)

@@ -309,6 +309,7 @@ def pool_argmax(d: Draw) -> Cases:
     yield case("valid", x, **halve, padding="VALID")
     yield case("batch_in_index", x, **halve, padding="SAME", include_batch_in_index=True)
     yield case("overlapping", x, ksize=window(3, 3), strides=window(1, 2), padding="SAME")
+    yield case("uint8", d.values(1, 5, 6, 3, dtype=U8), **halve, padding="SAME")
     yield case("ties", d.ints(1, 4, 4, 2, dtype=F32, high=2), **halve, padding="SAME")
 
 
@@ -452,6 +453,8 @@ def cross_entropy(d: Draw) -> Cases:
     yield case("batches_differ", d.floats(3, 4), labels(2, 4), error=BAD)
     if d.op.startswith("Sparse"):
         yield case("label_out_of_range", d.floats(2, 4), [1, 4], error=BAD)
+    else:
+        yield case("shared_labels", d.floats(3, 4), labels(1, 4), **APPROX)
 
 
 @op("L2Loss")
@@ -475,6 +478,7 @@ def top_k(d: Draw) -> Cases:
     for dtype in (F16, F64, I32, I64, U8):
         yield case(label(dtype), d.values(2, 11, dtype=dtype), 3)
     yield case("int64_indices", d.floats(2, 9), np.int64(3), index_type=I64)
+    yield case("int16_indices", d.floats(2, 9), np.int16(3), index_type=np.int16)
     yield case("empty_batch", d.floats(0, 5), 2)
     yield case("k_too_large", d.floats(2, 3), 4, error=BAD)
     yield case("k_negative", d.floats(2, 3), -1, error=BAD)
@@ -518,6 +522,11 @@ def ctc_beam_search(d: Draw) -> Cases:
     yield case("best_path", x, [5, 3, 4], top_paths=1, merge_repeated=False, **wide)
     yield case("three_paths", x, [5, 5, 2], top_paths=3, merge_repeated=False, **wide)
     yield case("repeats_merged", 4 * np.eye(3, dtype=F32)[[0, 2, 0, 1, 1], None], [5], top_paths=1, **wide)
+    long = d.floats(20, 2, 6, dtype=F64) * 2  # TensorFlow adds probabilities in float32 even so
+    for width in (1, 3, 10):
+        yield case(f"pruned_to_{width}", long, [20, 11], beam_width=width, top_paths=min(width, 2), merge_repeated=False, **APPROX)
+    yield case("no_steps", x, [0, 1, 0], top_paths=1, **wide)
+    yield case("too_few_paths", x, [0, 1, 0], top_paths=2, **wide, error=BAD)
 
 
 @op("BlockLSTM BlockLSTMV2 LSTMBlockCell")
@@ -532,6 +541,7 @@ def lstm(d: Draw) -> Cases:
     yield run("unclipped", 1, d.size(19, 200), d.size(17, 100), cell_clip=-1.0)
     yield run("clipped", 3, 4, 8, cell_clip=0.5)
     yield run("peephole", 2, 3, 5, use_peephole=True)
+    yield run("whole_vectors", 20, 32, 16, use_peephole=True)
     if d.op != "BlockLSTMV2":
         yield run("no_forget_bias", 2, 3, 4, forget_bias=0.0)
 

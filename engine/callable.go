@@ -29,20 +29,25 @@ func bindAll(target *compiled) *Callable {
 }
 
 func bind(target *compiled, inputs, outputs []string) (*Callable, error) {
-	arguments, err := positions("input", inputs, target.cut.Inputs)
-	if err != nil {
-		return nil, err
-	}
-	for i, input := range target.cut.Inputs {
-		if !input.IsOptional && !slices.Contains(arguments, i) {
-			return nil, target.cut.missingInput(i)
-		}
-	}
-	results, err := positions("output", outputs, target.cut.Outputs)
+	arguments, results, err := target.cut.locate(inputs, outputs)
 	if err != nil {
 		return nil, err
 	}
 	return &Callable{compiled: target, arguments: arguments, results: results}, nil
+}
+
+// locate returns the positions of named inputs and outputs. The inputs must include all that have no default.
+func (c *cut) locate(inputs, outputs []string) (arguments, results []int, err error) {
+	if arguments, err = positions("input", inputs, c.Inputs); err != nil {
+		return nil, nil, err
+	}
+	for i, input := range c.Inputs {
+		if !input.IsOptional && !slices.Contains(arguments, i) {
+			return nil, nil, c.missingInput(i)
+		}
+	}
+	results, err = positions("output", outputs, c.Outputs)
+	return arguments, results, err
 }
 
 func (c *cut) missingInput(i int) error {

@@ -69,8 +69,8 @@ func pathOpener(path string) opener {
 }
 
 // Extract returns a signature as a function, for hosts that rewrite or export it. Variables that it does
-// not write have become constants, and no other pass has run. The names are as for [Model.Bind]; the
-// function of a SavedModel's signature takes and gives all its tensors, in the order of the [Signature].
+// not write have become constants, and no other pass has run. The names are as for [Model.Bind], except
+// that a SavedModel's function always takes all the inputs, in the order of the [Signature].
 func Extract(path, signature string, inputs, outputs []string, options ...Option) (*graph.Function, error) {
 	m, err := newModel(options, pathOpener(path))
 	if err != nil {
@@ -89,11 +89,29 @@ func Extract(path, signature string, inputs, outputs []string, options ...Option
 	if s.cut.err != nil {
 		return nil, s.cut.err
 	}
+	_, results, err := s.cut.locate(inputs, outputs)
+	if err != nil {
+		return nil, err
+	}
+	f := s.cut.function
+	f.Name = s.Name
+	keepResults(f, results)
 	freeze, err := passes.Default().Parse("freeze-variables")
 	if err != nil {
 		return nil, err
 	}
 	config := m.core.passConfig()
 	config.Frozen = newFreezer(&m.core.env.Resources, []*cut{s.cut}).value
-	return s.cut.function, freeze.Run(context.Background(), s.cut.function, config)
+	return f, freeze.Run(context.Background(), f, config)
+}
+
+// keepResults leaves f with only these results, in this order, and what they need.
+func keepResults(f *graph.Function, indices []int) {
+	all := f.Rets
+	f.Rets = nil
+	for i, index := range indices {
+		all[index].SetAttr("index", i)
+		f.Rets = append(f.Rets, all[index])
+	}
+	f.RemoveUnneeded(func(n *graph.Node) bool { return n.Is(graph.OpArg) || slices.Contains(f.Rets, n) })
 }

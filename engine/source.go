@@ -97,7 +97,7 @@ func guessSignature(g *graph.Graph) (s Signature) {
 			info := describeOutput(n.Output(0).String(), n.Output(0))
 			info.IsOptional = n.NumInputs() > 0
 			s.Inputs = append(s.Inputs, info)
-		case n.IsUnused() && n.NumInputs() > 0 && !n.Output(0).IsRef() && !n.Is("Exit", "Switch"):
+		case n.IsUnused() && !n.Output(0).IsRef() && !n.Is("Const", "VarHandleOp", "Exit", "Switch"):
 			outputs := n.Outputs()
 			if n.Meta() == nil {
 				outputs = []graph.Output{n.Output(0)}

@@ -28,7 +28,8 @@ func (n *Node) isPlaceholder() bool {
 // Prune copies into a function the part of the graph that computes the fetches from the feeds and
 // runs the targets. Feeds and fetches are tensor names, and become arguments and results in their
 // order; targets are node names, and become control results. A feed cuts off what lies upstream of
-// it, and its argument keeps the [Output.DeclaredShape]. A placeholder that is needed but not fed is
+// it. Its argument keeps the [Output.DeclaredShape], and is named "node/feed_index", or just "node" if
+// it is output 0 of a node that is not needed. A placeholder that is needed but not fed is
 // InvalidArgument. The graph is only read.
 func (g *Graph) Prune(name string, feeds, fetches, targets []string) (*Function, error) {
 	p := pruner{from: g, to: NewFunction(name, g.library), fed: feedSet{}}
@@ -65,6 +66,11 @@ func (g *Graph) Prune(name string, feeds, fetches, targets []string) (*Function,
 	if err := p.copyNodes(g.ancestors(roots, p.fed)); err != nil {
 		return nil, err
 	}
+	for feed, arg := range p.fed {
+		if feed.Index == 0 && p.copies[feed.Node.id] == nil {
+			arg.Rename(feed.Node.name)
+		}
+	}
 	for i, result := range results {
 		p.to.AddRet("output_"+strconv.Itoa(i), p.output(result))
 	}
@@ -89,12 +95,7 @@ func (p *pruner) addFeed(name string) error {
 	if p.fed[feed] != nil {
 		return status.Errorf(status.InvalidArgument, "the tensor is fed twice")
 	}
-	argName := feed.Node.name
-	if !feed.Node.isPlaceholder() {
-		// The node itself may be needed too, and then keeps its name.
-		argName += "/feed_" + strconv.Itoa(feed.Index)
-	}
-	arg := p.to.AddArg(argName, feedType(feed))
+	arg := p.to.AddArg(feed.Node.name+"/feed_"+strconv.Itoa(feed.Index), feedType(feed))
 	if shape := feed.DeclaredShape(); shape.KnownRank {
 		arg.SetAttr("_output_shapes", []tensor.PartialShape{shape})
 	}

@@ -50,7 +50,7 @@ func (o Output) IsRef() bool {
 func (o Output) typeAttr() *tfpb.AttrValue {
 	arg, offset, ok := o.locate()
 	if !ok {
-		return nil
+		return opmeta.Value(tensor.Invalid)
 	}
 	return typeAt(arg, offset, o.Node.attrs)
 }

@@ -36,6 +36,12 @@ def tensor_names(model: Path, case: dict[str, Any]) -> tuple[dict[str, str], dic
     return {k: v.name for k, v in signature.inputs.items()}, {k: v.name for k, v in signature.outputs.items()}
 
 
+def placeholder_for(feed: str, ops: dict[str, str]) -> str:
+    """A fed tensor gets a name of its own where its node has other work to do."""
+    renamed = feed.replace(":", "/feed_")
+    return f"{renamed}:0" if renamed in ops else feed
+
+
 def check(kfrt: str, pipeline: str, root: Path, case: dict[str, Any]) -> str:
     """Returns "agree", "skipped", or what is wrong."""
     model, written = root / case["model"], root / "written.pb"
@@ -54,8 +60,10 @@ def check(kfrt: str, pipeline: str, root: Path, case: dict[str, Any]) -> str:
     if done.returncode:
         return done.stderr.strip()
     data = written.read_bytes()
-    if "signature" in case and any(node.op in RESTORED for node in v1.GraphDef.FromString(data).node):
+    ops = {node.name: node.op for node in v1.GraphDef.FromString(data).node}
+    if "signature" in case and RESTORED & set(ops.values()):
         return "skipped"
+    feeds = {placeholder_for(name, ops): value for name, value in feeds.items()}
     got = answer(data, feeds, list(want), optimize=False)
     if isinstance(got, str):
         return got

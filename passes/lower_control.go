@@ -21,7 +21,8 @@ func lowerControlFlow(n *graph.Node) (nodes, calls []*graph.Node) {
 	switch {
 	case n.Is("If", "StatelessIf"):
 		// Output 0 of a Switch is the false side.
-		e.branch("Switch", nil, e.toBool(n.Input(0)), []opmeta.Func{e.function("else_branch"), e.function("then_branch")})
+		branches := []opmeta.Func{e.function("else_branch"), e.function("then_branch")}
+		e.branch("Switch", nil, e.toBool(n.Input(0), e.inputType(0)), branches)
 	case n.Is("Case", "StatelessCase"):
 		var branches []opmeta.Func
 		for _, f := range n.Attr("branches").GetList().GetFunc() {
@@ -54,9 +55,12 @@ func (e *expansion) call(name string, f opmeta.Func, pivot *graph.Node, args []g
 }
 
 // toBool bridges a gap: functional ops take any tensor as a predicate, but Switch only a scalar bool.
-func (e *expansion) toBool(predicate graph.Output) graph.Output {
-	return e.add("predicate", "ToBool", nil, predicate).Output(0)
+func (e *expansion) toBool(predicate graph.Output, dtype tensor.DType) graph.Output {
+	return e.add("predicate", "ToBool", opmeta.Attrs{"T": opmeta.Value(dtype)}, predicate).Output(0)
 }
+
+// inputType asks the node, which knows even if the input's own op is unknown.
+func (e *expansion) inputType(i int) tensor.DType { return graph.Use{Node: e.origin, Input: i}.DType() }
 
 // branch routes the arguments to one of the branches, and merges their results:
 //
@@ -66,10 +70,13 @@ func (e *expansion) toBool(predicate graph.Output) graph.Output {
 // The pivots are there because a control edge (⇢) cannot start at just one output of a Switch.
 func (e *expansion) branch(switchOp string, switchAttrs opmeta.Attrs, selector graph.Output, branches []opmeta.Func) {
 	choice := e.add("choice", switchOp, switchAttrs, selector, selector)
+	choice.SetAttr("T", graph.Use{Node: choice, Input: 1}.DType())
 	choice.AddControlInputs(e.origin.ControlInputs()...)
 	var switches []*graph.Node
-	for _, input := range e.origin.Inputs()[1:] {
-		switches = append(switches, e.add("input", switchOp, switchAttrs, input, selector))
+	for i := 1; i < e.origin.NumInputs(); i++ {
+		gate := e.add("input", switchOp, switchAttrs, e.origin.Input(i), selector)
+		gate.SetAttr("T", e.inputType(i))
+		switches = append(switches, gate)
 	}
 	calls, finished := make([]*graph.Node, len(branches)), make([]graph.Output, len(branches))
 	for i, f := range branches {
@@ -106,7 +113,7 @@ func (e *expansion) loop() {
 		merges = append(merges, e.add("merge", "Merge", nil, enter, enter)) // The second input comes later.
 	}
 	cond := e.call("cond", e.function("cond"), merges[0], outputsAt(merges[:count], 0))
-	proceed := e.add("loop_cond", "LoopCond", nil, e.toBool(cond.Output(0))).Output(0)
+	proceed := e.add("loop_cond", "LoopCond", nil, e.toBool(cond.Output(0), cond.Output(0).DType())).Output(0)
 	for _, merge := range merges {
 		gate := e.add("switch", "Switch", nil, merge.Output(0), proceed)
 		switches, exits = append(switches, gate), append(exits, e.add("exit", "Exit", nil, gate.Output(0)))
@@ -128,7 +135,7 @@ func (e *expansion) loop() {
 // start returns a node whose outputs are the loop's first values. They are all live or all dead,
 // as a frame needs. A loop with no variables gets a token, since something has to go round.
 func (e *expansion) start() *graph.Node {
-	start := e.add("start", "IdentityN", nil, e.origin.Inputs()...)
+	start := e.add("start", "IdentityN", opmeta.Attrs{"T": e.origin.Attr("T")}, e.origin.Inputs()...)
 	if e.origin.NumInputs() == 0 {
 		start.SetConst(tensor.Scalar(true))
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/graph"
-	_ "github.com/kfrt/kfrt/kernels/stateops" // for Assert
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/status"
@@ -239,4 +239,44 @@ func TestLowerPropagatesOnlyTPUDevices(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestLowerTakesTypesFromTheNodeWhenItsInputsHaveUnknownOps(t *testing.T) {
+	for _, op := range []string{"If", "Case", "While"} {
+		f := flowAround(t, op, lowerMark, flowLeaf(t))
+		f.Args[0].Output(0).ReplaceUses(f.Add("source", "Mystery", nil).Output(0))
+		lowerWith(t, "", f)
+		require.NotContains(t, f.String(), tensor.Invalid.String())
+	}
+}
+
+func TestLowerALoopWithNoVariables(t *testing.T) {
+	build := func(name string, write func(b graph.Builder)) *graph.Function {
+		b := graph.NewBuilder(name, nil)
+		write(b)
+		f, err := b.Build()
+		require.NoError(t, err)
+		return f
+	}
+	counter := func(b graph.Builder) graph.Output {
+		return b.With("dtype", tensor.Int32).With("shape", tensor.Shape{}).With("shared_name", "counter").Op("VarHandleOp")
+	}
+	read := func(b graph.Builder) graph.Output {
+		return b.With("dtype", tensor.Int32).Op("ReadVariableOp", counter(b))
+	}
+	cond := build("Cond", func(b graph.Builder) { b.Return("y", b.Op("Less", read(b), b.Const(tensor.Scalar[int32](10)))) })
+	body := build("Body", func(b graph.Builder) { b.Node("AssignAddVariableOp", counter(b), b.Const(tensor.Scalar[int32](3))) })
+	f := build("Main", func(b graph.Builder) {
+		reset := b.Node("AssignVariableOp", counter(b), b.Const(tensor.Scalar[int32](0)))
+		b.Return("y", read(b.After(b.After(reset).With(lowerMark, true).While(cond, body))))
+	})
+	require.NotContains(t, lowerWith(t, "", f), "While")
+
+	runtime, err := kfrt.NewRuntime()
+	require.NoError(t, err)
+	defer runtime.Close()
+	require.NoError(t, runtime.CreateFunctionFromIR(f))
+	results, err := runtime.CallFunction(t.Context(), "Main")
+	require.NoError(t, err)
+	require.EqualValues(t, 12, results[0].At(0))
 }

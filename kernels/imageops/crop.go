@@ -130,11 +130,11 @@ func (j *cropJob) cropRows(worker, crop, lo, hi int) {
 		dst := j.out[row*outRow:][:outRow]
 		y, isInside := vertical.sample(row % j.outHeight)
 		if !isInside {
-			fill(dst, j.outside)
+			kernelkit.Fill(dst, j.outside)
 			continue
 		}
-		fill(dst[:from], j.outside)
-		fill(dst[to:], j.outside)
+		kernelkit.Fill(dst[:from], j.outside)
+		kernelkit.Fill(dst[to:], j.outside)
 		if dst = dst[from:to]; j.isNearest {
 			gatherPixels(dst, pixels[y.low*inRow:], columns.low, j.channels)
 			continue
@@ -157,10 +157,4 @@ func (j *cropJob) insideColumns(worker int, horizontal cropAxis) (inside blends,
 		}
 	}
 	return columns.slice(0, count), skipped
-}
-
-func fill[T any](dst []T, value T) {
-	for i := range dst {
-		dst[i] = value
-	}
 }

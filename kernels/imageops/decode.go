@@ -10,6 +10,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/textkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -190,17 +191,4 @@ type source struct {
 	call     context.Context
 }
 
-// Read consumes the contents.
-func (s *source) Read(p []byte) (int, error) {
-	if err := s.call.Err(); err != nil {
-		return 0, err
-	}
-	if s.contents == "" {
-		return 0, io.EOF
-	}
-	n := copy(p, s.contents)
-	s.contents = s.contents[n:]
-	return n, nil
-}
-
-func newReader(s source) io.Reader { return &s }
+func (s source) reader() io.Reader { return textkit.Cancellable(s.call, strings.NewReader(s.contents)) }

@@ -8,7 +8,7 @@ import (
 )
 
 func openGIF(src source, onlyFirst bool) (imageFile, error) {
-	config, err := gif.DecodeConfig(newReader(src))
+	config, err := gif.DecodeConfig(src.reader())
 	if err != nil {
 		return imageFile{}, err
 	}
@@ -36,10 +36,10 @@ func openGIF(src source, onlyFirst bool) (imageFile, error) {
 
 func decodeGIFFrames(src source, count int) ([]image.Image, error) {
 	if count == 1 {
-		frame, err := gif.Decode(newReader(src))
+		frame, err := gif.Decode(src.reader())
 		return []image.Image{frame}, err
 	}
-	animation, err := gif.DecodeAll(newReader(src))
+	animation, err := gif.DecodeAll(src.reader())
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func (o jpegOptions) validate() error {
 }
 
 func (o jpegOptions) open(src source, wantsGrey bool) (imageFile, error) {
-	config, err := jpeg.DecodeConfig(newReader(src))
+	config, err := jpeg.DecodeConfig(src.reader())
 	if err != nil {
 		return imageFile{}, err
 	}
@@ -68,7 +68,7 @@ func (o jpegOptions) open(src source, wantsGrey bool) (imageFile, error) {
 		frames: 1, height: divideUp(config.Height, o.ratio), width: divideUp(config.Width, o.ratio),
 		channels: min(jpegComponents(config), 3), storedPixels: float64(config.Height) * float64(config.Width),
 		decode: func(emit func(rowReader)) error {
-			decoded, err := jpeg.Decode(newReader(src))
+			decoded, err := jpeg.Decode(src.reader())
 			switch {
 			case err == nil:
 				emit(shrunkRows(o.rows(decoded, wantsGrey), config.Height, config.Width, o.ratio))
@@ -143,7 +143,7 @@ func (u chromaUpsampler) row(dst, plane []uint8, y int) {
 		return
 	}
 	for x := range near {
-		fill(dst[x*u.across:][:u.across], uint8((mixed(x)+2)>>2))
+		kernelkit.Fill(dst[x*u.across:][:u.across], uint8((mixed(x)+2)>>2))
 	}
 }
 

@@ -34,13 +34,13 @@ const pngSignature = "\x89PNG\r\n\x1a\n"
 var pngColorTypes = [...]byte{0, 4, 2, 6}
 
 func openPNG(src source) (imageFile, error) {
-	config, err := png.DecodeConfig(newReader(src))
+	config, err := png.DecodeConfig(src.reader())
 	if err != nil {
 		return imageFile{}, err
 	}
 	return imageFile{frames: 1, height: config.Height, width: config.Width, channels: pngChannels(src.contents),
 		decode: func(emit func(rowReader)) error {
-			decoded, err := png.Decode(newReader(src))
+			decoded, err := png.Decode(src.reader())
 			if err == nil {
 				emit(rowsOf(decoded))
 			}

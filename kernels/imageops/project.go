@@ -114,7 +114,7 @@ func (k projection[T]) Compute(ctx *fallback.OpKernelContext) error {
 	if job.outside, err = fallback.Scratch[T](ctx, r.channels); err != nil {
 		return err
 	}
-	fill(job.outside, T(outside))
+	kernelkit.Fill(job.outside, T(outside))
 	return fallback.Parallel(ctx, r.batch*r.outHeight, 2*float64(r.outRow())+15*float64(r.outWidth), job)
 }
 

@@ -1,6 +1,7 @@
 package textkit
 
 import (
+	"context"
 	"io"
 	"math"
 	"strings"
@@ -34,7 +35,7 @@ func Cost(texts []string, perText, perByte float64) float64 {
 // ReadAll is [io.ReadAll] for a string that goes into a tensor, beside others that take used bytes.
 func ReadAll(ctx *fallback.OpKernelContext, r io.Reader, used int) (string, error) {
 	var text strings.Builder
-	if _, err := io.Copy(&text, io.LimitReader(r, int64(ctx.Limits().TensorBytes-used)+1)); err != nil {
+	if _, err := io.Copy(&text, io.LimitReader(Cancellable(ctx.Context(), r), int64(ctx.Limits().TensorBytes-used)+1)); err != nil {
 		return "", err
 	}
 	return text.String(), CheckSize(ctx, used+text.Len())
@@ -49,4 +50,19 @@ func ReadFile(ctx *fallback.OpKernelContext, name string) (string, error) {
 	defer file.Close()
 	text, err := ReadAll(ctx, file, 0)
 	return text, status.Annotate(err, "file %q", name)
+}
+
+// Cancellable returns a reader that fails once the call has ended, which stops a long decoding.
+func Cancellable(call context.Context, r io.Reader) io.Reader { return cancellable{call, r} }
+
+type cancellable struct {
+	call   context.Context
+	reader io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.call.Err(); err != nil {
+		return 0, err
+	}
+	return c.reader.Read(p)
 }

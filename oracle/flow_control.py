@@ -76,7 +76,7 @@ def if_predicates() -> Programs:
         function("Then -> y:string", [const("c", "then")], y="c:output:0"),
         function("Else -> y:string", [const("c", "else")], y="c:output:0"),
     ]
-    samples = {
+    samples: dict[str, list[Any]] = {
         "bool": [True, False],
         "int32": [0, -3],
         "int64": [0, 1 << 40],
@@ -289,7 +289,9 @@ def while_parallel_iterations() -> Programs:
 
     for width in (1, 2, 32):
         yield from every_way(
-            f"width{width}", lambda n, x, w: body(n, x, w, width), *trips(3, 100, x=normal(4, 24), w=matrix(24, 24))
+            f"width{width}",
+            lambda n, x, w: body(n, x, w, width),  # noqa: B023 (traced before the loop moves on)
+            *trips(3, 100, x=normal(4, 24), w=matrix(24, 24)),
         )
 
 

@@ -322,7 +322,7 @@ def side_effects() -> Programs:
     finish = node("out ReadVariableOp v ^last", dtype=I32)
     for how in CALLS[::2]:
 
-        def digit(line: str) -> v1.NodeDef:
+        def digit(line: str, how: str = how) -> v1.NodeDef:
             return call(how, line, [RES, I32], [])
 
         three = function(

@@ -40,7 +40,8 @@ node_def {
   attr { key: "dtype" value { type: DT_FLOAT } }
   experimental_debug_info { original_node_names: ["layer/read", "read_1"] original_func_names: ["Outer", "Inner"] }
 }
-node_def { name: "add" op: "AssignAddVariableOp" input: ["total", "step"] device: "/device:CPU:0" attr { key: "dtype" value { type: DT_FLOAT } } }
+node_def { name: "add" op: "AssignAddVariableOp" input: ["total", "step"] device: "/device:CPU:0"
+  attr { key: "dtype" value { type: DT_FLOAT } } }
 node_def {
   name: "row" op: "Const" input: "^step" attr { key: "dtype" value { type: DT_INT32 } }
   attr { key: "value" value { tensor { dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 3 } } }

@@ -277,7 +277,10 @@ def resource_variables() -> Programs:
     )
     for op in (raw.ResourceScatterUpdate, raw.ResourceScatterAdd):
         yield trace(
-            op.__name__, lambda x, at: scatter(x, at, op), run("two_rows", x=x, at=[3, 1]), fail("beyond", x=x, at=[0, 9])
+            op.__name__,
+            lambda x, at: scatter(x, at, op),  # noqa: B023 (traced before the loop moves on)
+            run("two_rows", x=x, at=[3, 1]),
+            fail("beyond", x=x, at=[0, 9]),
         )
     yield trace("shared_name", shared, run("matrix", x=x))
     yield trace("uninitialized", lambda x: read(handle("v")) + x, fail("read", x=1.0))

@@ -84,10 +84,11 @@ def case(
     name: str,
     /,
     *inputs: Any,
-    graph: Callable[..., Any] | None = None,
-    error: str | bool = False,
-    rtol: float | None = None,
-    atol: float | None = None,
+    # Spec has the types of these four. Here they would have to suit every dict that is spread into attrs.
+    graph: Any = None,
+    error: Any = False,
+    rtol: Any = None,
+    atol: Any = None,
     **attrs: Any,
 ) -> Spec:
     """Declares one call of the op.

@@ -11,7 +11,7 @@ from opcase import BOOL, C64, F16, F32, F64, I32, I64, STRING, U8, Cases, Const,
 
 BAD = "InvalidArgument"
 NO_STRINGS = np.empty(0, STRING)
-PEOPLE = [
+PEOPLE: list[dict[str, list[Any]]] = [
     {
         "age": [31],
         "height": [1.5],
@@ -93,8 +93,8 @@ def parse_example(d: Draw) -> Cases:
                 **attrs,
             )
         if d.op == "ParseExample":
-            keys = ([Const(key) for key in group] for group in (sparse, dense))
-            return case(name, strings(records), Const(NO_STRINGS), *keys, defaults, **attrs)
+            key_lists = ([Const(key) for key in group] for group in (sparse, dense))
+            return case(name, strings(records), Const(NO_STRINGS), *key_lists, defaults, **attrs)
         keys = (Const(np.array(list(group), STRING)) for group in (sparse, dense, ragged))
         return case(
             name,

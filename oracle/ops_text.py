@@ -180,13 +180,14 @@ def as_string(d: Draw) -> Cases:
         yield case(label(dtype), d.values(2, 4, dtype=dtype))
     yield case("int64_limits", np.int64([-(2**63), 2**63 - 1]))
     yield case("float64", reals)
-    for name, attrs in {
+    formats: dict[str, dict[str, Any]] = {
         "float32": {},
         "precision": {"precision": 2},
         "scientific": {"scientific": True},
         "shortest": {"shortest": True},
         "width": {"width": 9, "precision": 1, "fill": "0"},
-    }.items():
+    }
+    for name, attrs in formats.items():
         yield case(name, reals.astype(F32), **attrs)
     yield case("not_finite", [np.inf, -np.inf, np.nan])
     yield case("zero_filled", [7, -7, 123456], width=4, fill="0")
@@ -330,7 +331,8 @@ def decode_csv(d: Draw) -> Cases:
 
 def in_turn(*steps: Callable[[], Any]) -> list[tf.Tensor]:
     """Adds each step's nodes so that they run after the previous step's; returns the tensors that steps gave."""
-    results, before = [], []
+    results: list[tf.Tensor] = []
+    before: list[Any] = []
     for step in steps:
         with tf.control_dependencies(before):
             before = tf.nest.flatten(step())

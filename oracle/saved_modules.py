@@ -15,7 +15,7 @@ Outputs = dict[str, tf.Tensor]
 FRUIT = ["apple", "pear", "fig", "plum", "kiwi", "açaí", "lime"]
 
 
-def takes(*specs: Spec) -> Callable[[Callable[..., Outputs]], Any]:
+def takes(*specs: tf.TensorSpec) -> Callable[[Callable[..., Outputs]], Any]:
     return tf.function(input_signature=specs)
 
 

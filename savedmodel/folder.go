@@ -112,7 +112,8 @@ func (c confinedFS) Stat(name string) (fs.FileInfo, error) {
 	defer root.Close()
 	info, err := root.Stat(filepath.FromSlash(name))
 	if err != nil {
-		return nil, status.Errorf(status.PermissionDenied, "%q is a link that leads out of the model's folder", name)
+		return nil, status.Errorf(status.PermissionDenied,
+			"%q is a link that is absolute or leads out of the model's folder; copy the folder with cp -RL, or allow links to be followed", name)
 	}
 	if !info.IsDir() && !info.Mode().IsRegular() {
 		return nil, errNotRegular(name)

@@ -69,9 +69,10 @@ func (m *Model) restore(ctx context.Context, wanted func(node string) bool) ([]R
 
 // plan marks the entries that the assignments need. The requests point into the results.
 func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, error) {
-	// A small graph could ask for one large variable many times over. An element takes a byte or more.
-	const maxRepeats = 8
-	var elementsLeft int64
+	// A small graph could ask many times over for one large variable, or for one of very many slices.
+	// An element takes a byte or more of the files.
+	const maxRepeats, maxSliceComparisons = 8, 1 << 24
+	var elementsLeft, comparisons int64
 	for _, s := range c.shards {
 		elementsLeft += maxRepeats * s.size
 	}
@@ -89,6 +90,9 @@ func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, erro
 			}
 			if elementsLeft -= int64(r.region.shape.Len()); elementsLeft < 0 {
 				return nil, nil, status.Errorf(status.ResourceExhausted, "the saver restores more than %d times what the checkpoint holds", maxRepeats)
+			}
+			if comparisons += int64(len(r.whole.parts)); comparisons > maxSliceComparisons {
+				return nil, nil, status.Errorf(status.ResourceExhausted, "variable %q has too many slices", from.key)
 			}
 			r.result = &values[i]
 			requests = append(requests, r)

@@ -39,6 +39,7 @@ type callFlags struct {
 	isa, passes string
 	noOptimize  bool
 	followLinks bool
+	files       string
 }
 
 func (f *callFlags) register(cmd *cobra.Command) {
@@ -51,6 +52,7 @@ func (f *callFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.passes, "passes", "", "a `PIPELINE` to apply before the default optimisations")
 	flags.BoolVar(&f.noOptimize, "no-optimize", false, "leave out the default optimisations")
 	flags.BoolVar(&f.followLinks, "follow-links", false, "follow symbolic links that lead out of the model's folder")
+	flags.StringVar(&f.files, "allow-files", "", "let the model read the files in `FOLDER`, beside its own")
 }
 
 func (f *callFlags) load(path string, extra ...kfrt.Option) (*kfrt.Model, error) {
@@ -61,6 +63,9 @@ func (f *callFlags) load(path string, extra ...kfrt.Option) (*kfrt.Model, error)
 	options = append(options, kfrt.WithThreads(int(f.threads)), kfrt.WithISA(f.isa), kfrt.WithPasses(f.passes))
 	if f.noOptimize {
 		options = append(options, kfrt.WithoutOptimization())
+	}
+	if f.files != "" {
+		options = append(options, kfrt.WithFiles(os.DirFS(f.files)))
 	}
 	options = append(options, extra...)
 	if !f.followLinks {

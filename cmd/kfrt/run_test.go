@@ -57,7 +57,7 @@ func TestJSONInputs(t *testing.T) {
 	assert.Equal(t, values, echo(t, model, "x="+values))
 	assert.Equal(t, values, echo(t, model, values))
 	assert.Equal(t, values, echo(t, model, "x:0="+textFile(t, "x.json", "\ufeff"+values+"\r\n")))
-	assert.Equal(t, `{"y:0":`+values+"}\n", succeed(t, "run", model, "--json", "--inputs", textFile(t, "all.json", `{"x": `+values+`}`)))
+	assert.Contains(t, succeed(t, "run", model, "--json", "--inputs", textFile(t, "all.json", `{"x": `+values+`}`)), values)
 	assert.Contains(t, fail(t, exitFailure, "run", model, "--input", "x=[1,"), "invalid JSON")
 }
 

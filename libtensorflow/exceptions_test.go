@@ -1,0 +1,83 @@
+//go:build (linux || darwin) && (amd64 || arm64)
+
+package libtensorflow_test
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// exception describes calls that the differential test does not send to TensorFlow, and why.
+type exception struct {
+	ops     string // a regular expression
+	reason  string
+	applies func(trial) bool
+}
+
+var exceptions = []exception{
+	{".*", "libraries disagree on complex numbers with a part that is not finite", func(tr trial) bool {
+		return slices.ContainsFunc(tr.inputs, func(t *tensor.Tensor) bool { return t.DType().IsComplex() && !isFinite(t) })
+	}},
+	{"Encode(Jpeg.*|Png)", "one image has many encodings", always},
+	{"Decode(Png|Image)", "the recorded tolerance is in 8-bit levels", func(tr trial) bool { return tr.dtype("dtype") != tensor.Uint8 }},
+	{"Cast", "C leaves a float outside the integer's range undefined", func(tr trial) bool {
+		return tr.dtype("DstT").IsInteger() && !tr.dtype("SrcT").IsInteger() &&
+			(tr.dtype("DstT").IsUnsigned() || largest(tr.inputs[0]) > 127 || !isFinite(tr.inputs[0]))
+	}},
+	{"CombinedNonMaxSuppression", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[1]) }},
+	{"CTCBeamSearchDecoder", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[0]) }},
+	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
+	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", func(tr trial) bool {
+		return tr.dtype("T").IsFloat() && tr.dtype("T").Size() == 2
+	}},
+
+	// The rest are TensorFlow's own faults.
+	{"Round", "it gives 0 for every integer", func(tr trial) bool { return tr.dtype("T").IsInteger() }},
+	{"BlockLSTM(V2)?", "it leaves later steps unwritten, and aborts past the last", func(tr trial) bool {
+		return tr.inputs[1].Rank() == 0 || tr.inputs[0].Len() != 1 || tr.inputs[0].At(0) != int64(tr.inputs[1].Dim(0))
+	}},
+	{"I?RFFT.*", "it leaves the output unwritten for an empty input, and aborts on a length of 0", func(tr trial) bool {
+		return isEmpty(tr.inputs[0]) || slices.ContainsFunc(tensor.Flat[int32](tr.inputs[1]), func(n int32) bool { return n <= 0 })
+	}},
+	{"DepthwiseConv2dNative.*", "it ignores dilations", func(tr trial) bool {
+		return slices.ContainsFunc(tr.attrs["dilations"].GetList().GetI(), func(n int64) bool { return n != 1 })
+	}},
+	{"Fused(ResizeAnd)?PadConv2D", "it can reuse cached rows of one image for the next", func(tr trial) bool {
+		return tr.inputs[0].Rank() > 0 && tr.inputs[0].Dim(0) > 1
+	}},
+	{"(Tanh|Sigmoid|Inv|Reciprocal|Sqrt|Rsqrt)Grad", "it compares only the numbers of elements", func(tr trial) bool {
+		return !tr.inputs[0].Shape().Equal(tr.inputs[1].Shape())
+	}},
+	{"Stateless.*(V2|Shuffle)", "it reads past a short counter", func(tr trial) bool { return len(tr.inputs) > 2 && tr.inputs[2].Len() < 2 }},
+	{"UnicodeDecode.*", "it aborts on 32-bit splits", func(tr trial) bool { return tr.dtype("Tsplits") == tensor.Int32 }},
+	{"StringNGrams", "it returns empty strings if there are no splits", func(tr trial) bool { return isEmpty(tr.inputs[1]) }},
+	{"FusedBatchNorm.*", "it ignores the given statistics for an empty batch", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
+	{"ParseExampleV2", "its ragged splits for an empty batch lack the leading 0", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
+	{"Reverse(V2)?", "it does not check the axes of a scalar", func(tr trial) bool { return tr.inputs[0].Rank() == 0 }},
+}
+
+// uncheckedByTensorFlow matches the ops for which TensorFlow answers invalid calls that no simple rule describes.
+var uncheckedByTensorFlow = regexp.MustCompile("^TensorStridedSliceUpdate$") // It ignores the value for an empty slice.
+
+// definedOutputs gives, for the ops whose later outputs are unwritten or unique only up to sign, how many are not.
+var definedOutputs = map[string]int{
+	"FusedBatchNorm": 3, "FusedBatchNormV2": 3, "FusedBatchNormV3": 3, "Qr": 0, "SelfAdjointEigV2": 1, "Svd": 1,
+}
+
+func exceptionsOf(op string) []exception {
+	return slices.DeleteFunc(slices.Clone(exceptions), func(e exception) bool {
+		return !regexp.MustCompile("^(" + e.ops + ")$").MatchString(op)
+	})
+}
+
+func always(trial) bool { return true }
+
+func isEmpty(t *tensor.Tensor) bool { return t.Len() == 0 }
+
+func hasTies(t *tensor.Tensor) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(magnitudes(t))))) < t.Len()
+}
+
+func (tr trial) dtype(attr string) tensor.DType { return tensor.DType(tr.attrs[attr].GetType()) }

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -57,4 +58,25 @@ func MultiplySizes(a, b int) int {
 		return math.MaxInt
 	}
 	return int(min(product, math.MaxInt))
+}
+
+// CheckedIndices returns the elements of an integer tensor in scratch memory, after [CheckIndices].
+func CheckedIndices(ctx *fallback.OpKernelContext, t *tensor.Tensor, name string, limit int) ([]int, error) {
+	indices, err := ScratchInts(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return indices, CheckIndices(indices, name, limit)
+}
+
+// Position returns the row-major position of a point within dims, or -1 if it lies outside.
+func Position(point, dims []int) int {
+	position := 0
+	for axis, size := range dims {
+		if uint(point[axis]) >= uint(size) {
+			return -1
+		}
+		position = position*size + point[axis]
+	}
+	return position
 }

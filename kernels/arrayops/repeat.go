@@ -47,28 +47,10 @@ func broadcastTo(ctx *fallback.OpKernelContext) error {
 	}
 	input, shape := ctx.Input(0), kernelkit.SmallInts(ctx.Input(1))
 	axes := strided.AppendAxes(strided.NewAxes(), shape, shape)
-	if err := broadcastSource(axes, input.Shape()); err != nil {
+	if err := strided.Broadcast(axes, input.Shape()); err != nil {
 		return err
 	}
 	return strided.Output(ctx, 0, shape, input, 0, axes...)
-}
-
-// broadcastSource sets the source steps that stretch a tensor of the given shape over axes.
-func broadcastSource(axes []strided.Axis, shape tensor.Shape) error {
-	fits, step := len(shape) <= len(axes), 1
-	for back := 1; back <= len(axes); back++ {
-		axis := &axes[len(axes)-back]
-		axis.SrcStep = 0
-		if size := sizeFromEnd(shape, back); size != 1 {
-			fits = fits && size == axis.Size
-			axis.SrcStep = step
-			step *= size
-		}
-	}
-	if !fits {
-		return status.Errorf(status.InvalidArgument, "cannot broadcast shape %s to %s", shape, appendSizes(nil, axes))
-	}
-	return nil
 }
 
 // sizeFromEnd counts axes from the last, which is 1. Axes before the first have size 1.

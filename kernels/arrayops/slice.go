@@ -57,14 +57,7 @@ func stridedSlice(ctx *fallback.OpKernelContext, s *subscript) error {
 	if err != nil {
 		return err
 	}
-	return strided.Output(ctx, 0, appendSizes(kernelkit.CopyShape(), axes), input, offset, axes...)
-}
-
-func appendSizes(shape tensor.Shape, axes []strided.Axis) tensor.Shape {
-	for _, axis := range axes {
-		shape = append(shape, axis.Size)
-	}
-	return shape
+	return strided.Output(ctx, 0, strided.AppendSizes(kernelkit.CopyShape(), axes), input, offset, axes...)
 }
 
 func stridedSliceGrad(ctx *fallback.OpKernelContext, s *subscript) error {
@@ -102,7 +95,7 @@ func writeSlice(ctx *fallback.OpKernelContext, s *subscript, dst *tensor.Tensor)
 	for len(shape) > len(axes) && shape[0] == 1 {
 		shape = shape[1:]
 	}
-	if err := broadcastSource(axes, shape); err != nil {
+	if err := strided.Broadcast(axes, shape); err != nil {
 		return err
 	}
 	return strided.Copy(ctx, dst, offset, value, 0, axes...)

@@ -37,7 +37,7 @@ func permute(ctx *fallback.OpKernelContext, input *tensor.Tensor) error {
 		axes = append(axes, source[axis])
 		source[axis].Size = taken
 	}
-	return strided.Output(ctx, 0, appendSizes(kernelkit.CopyShape(), axes), input, 0, axes...)
+	return strided.Output(ctx, 0, strided.AppendSizes(kernelkit.CopyShape(), axes), input, 0, axes...)
 }
 
 func conjugateTranspose(ctx *fallback.OpKernelContext) error {

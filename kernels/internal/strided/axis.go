@@ -2,6 +2,7 @@ package strided
 
 import (
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -29,6 +30,31 @@ func AppendAxes(axes []Axis, dst, src tensor.Shape) []Axis {
 	return axes
 }
 
+// AppendSizes appends the size of each axis.
+func AppendSizes(shape tensor.Shape, axes []Axis) tensor.Shape {
+	for _, axis := range axes {
+		shape = append(shape, axis.Size)
+	}
+	return shape
+}
+
+// Broadcast sets the source steps that stretch a tensor of the given shape over axes.
+func Broadcast(axes []Axis, shape tensor.Shape) error {
+	missing := len(axes) - len(shape)
+	fits, step := missing >= 0, 1
+	for i := len(axes) - 1; i >= 0 && fits; i-- {
+		axes[i].SrcStep = 0
+		if i >= missing && shape[i-missing] != 1 {
+			fits, axes[i].SrcStep = shape[i-missing] == axes[i].Size, step
+			step *= axes[i].Size
+		}
+	}
+	if !fits {
+		return status.Errorf(status.InvalidArgument, "cannot broadcast shape %s to %s", shape.String(), AppendSizes(nil, axes))
+	}
+	return nil
+}
+
 // Invert turns the axes of a copy into those of the copy back.
 func Invert(axes []Axis) {
 	for i, axis := range axes {
@@ -36,8 +62,8 @@ func Invert(axes []Axis) {
 	}
 }
 
-// pack gives the axes the steps of a dense destination, and reports whether the source has them too.
-func pack(axes []Axis) (isContiguous bool) {
+// Pack gives the axes the steps of a dense destination, and reports whether the source has them too.
+func Pack(axes []Axis) (isContiguous bool) {
 	isContiguous = true
 	step := 1
 	for i := len(axes) - 1; i >= 0; i-- {

@@ -60,7 +60,7 @@ func Copy(ctx *fallback.OpKernelContext, dst *tensor.Tensor, to int, src *tensor
 // Output makes output i, of the given shape, from the elements of src along axes. It is a view if they lie
 // next to each other, and otherwise a copy. It sets the destination steps of axes itself.
 func Output(ctx *fallback.OpKernelContext, i int, shape tensor.Shape, src *tensor.Tensor, from int, axes ...Axis) error {
-	if pack(axes) && shape.Len() > 0 {
+	if Pack(axes) && shape.Len() > 0 {
 		return ctx.SetOutputView(i, src, from, shape)
 	}
 	out, err := ctx.AllocateOutput(i, shape)

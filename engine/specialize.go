@@ -10,6 +10,7 @@ import (
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/tensor"
+	"github.com/kfrt/kfrt/tfpb"
 )
 
 // A function first runs as a general program, which takes any shapes, so a new shape costs nothing. Shapes
@@ -65,9 +66,23 @@ func (c *core) compile(f *graph.Function) (*compiled, error) {
 	result.specializations.Store(new([]specialization))
 	readsShape := func(n *graph.Node) bool { return n.Is("Shape", "ShapeN", "Size", "Rank") }
 	if !c.config.isUnoptimized && slices.ContainsFunc(f.Nodes(), readsShape) {
+		f.SetLibrary(c.signaturesCalledBy(f))
 		result.source.Store(f)
 	}
 	return result, nil
+}
+
+// signaturesCalledBy returns a library without bodies. Those are compiled already, and hold unpacked weights.
+func (c *core) signaturesCalledBy(f *graph.Function) *graph.Library {
+	library := c.config.newLibrary()
+	for _, n := range f.Nodes() {
+		for _, callee := range n.Functions() {
+			if meta, ok := f.Library().Signature(callee.Name); ok {
+				_ = library.AddDef(&tfpb.FunctionDef{Signature: meta.OpDef()}) // Its name has passed this check before.
+			}
+		}
+	}
+	return library
 }
 
 // programFor returns the best program for these arguments, none of which is nil.

@@ -23,7 +23,7 @@ func ExampleLoad() {
 
 	signature, _ := model.Signature("")
 	fmt.Println(signature.Name, signature.Inputs, signature.Outputs)
-	// Output: serving_default
+	// Output: serving_default ["image" float32[?,8,8,1]] ["digit" int64[?] "probabilities" float32[?,10]]
 }
 
 // loadSquare loads a GraphDef that squares a vector. A host would use an embed.FS.

@@ -53,6 +53,7 @@ func everydayCalls() []namedCall {
 		{"ScaleShift/colors", op("_KfrtScaleShift", pixels, random(1, 3), random(2, 3))},
 		{"ScaleShift/image", op("_KfrtScaleShift", image, random(1, 64), random(2, 64)).Attr("activation", "Relu")},
 		{"Chain/tiny", chain([]string{"Mul", "Add", "Tanh"}, []int{0, 1, 2, 0, 3, -1}, tiny, half)},
+		{"Chain/plain", chain([]string{"Mul", "Add", "Neg", "Maximum"}, []int{0, 1, 3, 2, 0, -1, 4, 5}, tiny, half, random(4, 4))},
 		{"Chain/tokens", gated(tokens, random(1, 768), random(2, 1, 128, 1))},
 	}
 }

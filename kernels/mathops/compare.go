@@ -98,24 +98,28 @@ func (k sameShapes) Compute(ctx *fallback.OpKernelContext) error {
 }
 
 func equal[T comparable](dst []bool, x, y []T) {
+	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = x[i] == y[i]
 	}
 }
 
 func notEqual[T comparable](dst []bool, x, y []T) {
+	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = x[i] != y[i]
 	}
 }
 
 func less[T tensor.Real](dst []bool, x, y []T) {
+	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = x[i] < y[i]
 	}
 }
 
 func lessEqual[T tensor.Real](dst []bool, x, y []T) {
+	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = x[i] <= y[i]
 	}

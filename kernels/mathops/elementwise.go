@@ -60,10 +60,24 @@ func newUnary[T, R any](c *fallback.OpKernelConstruction, op string, cost float6
 	kernel := &unary[T, R]{loop, cost}
 	if single, ok := any(kernel).(*unary[float32, float32]); ok {
 		if fast := vectorizedUnary(kernelkit.Table(c), op); fast.loop != nil {
-			*single = fast
+			*single = preferShort(fast, single.loop)
 		}
 	}
 	return kernel
+}
+
+// preferShort makes a kernel of exact arithmetic leave a few elements to the plain loop.
+func preferShort(fast unary[float32, float32], plain func(dst, x []float32)) unary[float32, float32] {
+	if vectorized := fast.loop; fast.cost <= vectorCost {
+		fast.loop = func(dst, x []float32) {
+			if len(x) <= broadcast.ShortLen {
+				plain(dst, x)
+			} else {
+				vectorized(dst, x)
+			}
+		}
+	}
+	return fast
 }
 
 // newBinary is [newUnary] for two operands.
@@ -71,6 +85,9 @@ func newBinary[T, R any](c *fallback.OpKernelConstruction, op string, cost float
 	kernel := &broadcast.Binary[T, R]{Vectors: loop, Cost: cost}
 	if single, ok := any(kernel).(*broadcast.Binary[float32, float32]); ok {
 		if fast := vectorizedBinary(kernelkit.Table(c), op); fast.Vectors != nil {
+			if fast.Cost <= vectorCost { // both loops round alike
+				fast.Short = single.Vectors
+			}
 			*single = fast
 		}
 	}

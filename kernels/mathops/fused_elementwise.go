@@ -32,16 +32,21 @@ type fusedState struct {
 }
 
 func (k *fusedElementwise) Compute(ctx *fallback.OpKernelContext) error {
-	p, inputs, state := k.program, ctx.Inputs(), fallback.Local[fusedState](ctx)
+	p, inputs := k.program, ctx.Inputs()
 	largest, isFlat := largestIfFlat(inputs)
 	n := largest.Len()
-	if !isFlat || n*max(1, p.temporaries) > len(state.temporaries) {
-		return k.computeInBlocks(ctx, state)
+	if !isFlat || n*max(1, p.temporaries) > broadcast.BlockLen {
+		return k.computeInBlocks(ctx)
 	}
 	out, err := forwardAny(ctx, largest.Shape())
 	if err != nil || n == 0 {
 		return err
 	}
+	if n <= maxQuadElements && p.isPlain && p.registers() <= quadRegisters {
+		p.runInQuads(tensor.Flat[float32](out), inputs)
+		return nil
+	}
+	state := fallback.Local[fusedState](ctx)
 	state.registers = slices.Grow(state.registers[:0], p.registers())
 	registers := state.registers[:p.registers()]
 	for i, input := range inputs {
@@ -84,8 +89,8 @@ func forwardAny(ctx *fallback.OpKernelContext, shape tensor.Shape) (*tensor.Tens
 	return ctx.AllocateOutput(0, shape)
 }
 
-func (k *fusedElementwise) computeInBlocks(ctx *fallback.OpKernelContext, state *fusedState) error {
-	p := k.program
+func (k *fusedElementwise) computeInBlocks(ctx *fallback.OpKernelContext) error {
+	p, state := k.program, fallback.Local[fusedState](ctx)
 	defer state.forgetTensors()
 	for _, input := range ctx.Inputs() {
 		state.shapes = append(state.shapes, input.Shape())

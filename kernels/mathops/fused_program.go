@@ -15,12 +15,15 @@ type program struct {
 	steps               []step
 	inputs, temporaries int
 	cost                float64
+	// isPlain is set if every step has an opcode.
+	isPlain bool
 }
 
 // step applies one function to whole registers. It is unary unless that is nil.
 type step struct {
 	unary     simd.Unary
 	binary    broadcast.Binary[float32, float32]
+	opcode    opcode
 	dst, x, y int
 }
 
@@ -41,7 +44,7 @@ func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
 	if len(alphas) == 0 {
 		alphas = make([]float32, len(names))
 	}
-	p := &program{inputs: c.NumInputs()}
+	p := &program{inputs: c.NumInputs(), isPlain: true}
 	for i, name := range names {
 		if err := p.addStep(kernelkit.Table(c), name, operands[2*i], operands[2*i+1], alphas[i]); err != nil {
 			return nil, status.Annotate(err, "step %d", i)
@@ -53,7 +56,7 @@ func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
 
 // addStep appends a step whose operands are still numbers of values.
 func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) error {
-	s, known := step{x: x, y: y}, p.inputs+len(p.steps)
+	s, known := step{opcode: opcodes[name], x: x, y: y}, p.inputs+len(p.steps)
 	if x < 0 || x >= known || y < -1 || y >= known {
 		return status.Errorf(status.InvalidArgument, "operands %d and %d are not among the %d earlier values", x, y, known)
 	}
@@ -73,7 +76,7 @@ func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) e
 		s.unary, s.y = function.loop, x
 		p.cost += function.cost
 	}
-	p.steps = append(p.steps, s)
+	p.steps, p.isPlain = append(p.steps, s), p.isPlain && s.opcode != noOpcode
 	return nil
 }
 

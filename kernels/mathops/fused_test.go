@@ -77,6 +77,21 @@ func TestElementwiseChain(t *testing.T) {
 	}
 }
 
+func TestPlainChain(t *testing.T) {
+	steps := []string{"Mul", "Add", "Neg", "Maximum", "Abs", "Div", "Square", "Minimum", "Sub", "SquaredDifference", "Relu"}
+	operands := []int{0, 1, 2, 0, 0, -1, 3, 4, 1, -1, 5, 6, 7, -1, 8, 0, 9, 1, 10, 0, 11, -1}
+	formula := func(v []float64) float64 {
+		ratio := max(v[0]*v[1]+v[0], -v[0]) / math.Abs(v[1])
+		return math.Pow(min(ratio*ratio, v[0])-v[1]-v[0], 2)
+	}
+	for n := range maxQuadElements + 2 {
+		for _, y := range []*tensor.Tensor{random(2), random(3, n)} {
+			x := random(1, n)
+			chain(steps, operands, x, y).Expect(t, reference(t, formula, x, y))
+		}
+	}
+}
+
 func TestElementwiseRefusesBadChains(t *testing.T) {
 	x := random(1, 3)
 	chain([]string{}, []int{}, x).ExpectError(t, status.InvalidArgument, "needs steps")

@@ -42,7 +42,16 @@ func newAny(*fallback.OpKernelConstruction) *reduce.Reducer[uint8] {
 // vectorizedReducer replaces a reducer's loops if T is float32.
 func vectorizedReducer[T reduce.Element](reducer reduce.Reducer[T], table *simd.Table, loops simd.Reduction) *reduce.Reducer[T] {
 	if single, ok := any(&reducer).(*reduce.Reducer[float32]); ok {
-		single.Rows, single.Columns, single.Cost = loops.Rows, loops.Columns, costOn(table, vectorCost/2)
+		const minVectorizedCols = 5
+		plainRows := single.Rows
+		single.Rows = func(dst, src []float32, cols int) {
+			if cols < minVectorizedCols {
+				plainRows(dst, src, cols)
+			} else {
+				loops.Rows(dst, src, cols)
+			}
+		}
+		single.Columns, single.Cost = loops.Columns, costOn(table, vectorCost/2)
 	}
 	return &reducer
 }

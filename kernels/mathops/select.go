@@ -72,6 +72,7 @@ func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {
 
 // choose loads both candidates first, so that it compiles to a conditional move.
 func choose[T any](dst []T, condition []bool, then, otherwise []T) {
+	condition, then, otherwise = condition[:len(dst)], then[:len(dst)], otherwise[:len(dst)]
 	for i := range dst {
 		chosen, preferred := otherwise[i], then[i]
 		if condition[i] {

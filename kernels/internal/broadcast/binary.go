@@ -11,6 +11,8 @@ const (
 	minRowLen = 16
 	// maxShortRows is how many shorter rows still cost less than making a plan.
 	maxShortRows = 16
+	// ShortLen is the length up to which a Go loop is done before a vectorised one has started.
+	ShortLen = 8
 )
 
 // Binary is the kernel of an operator that takes two T and gives an R. Every loop must allow dst to be one
@@ -22,13 +24,36 @@ type Binary[T, R any] struct {
 	VectorScalar         func(dst []R, x []T, y T)
 	ScalarVector         func(dst []R, x T, y []T)
 	MatrixRow, RowMatrix func(dst []R, x, y []T)
+	// Short, if set, stands in for them all up to [ShortLen] elements. It is like Vectors.
+	Short func(dst []R, x, y []T)
 	// Cost is roughly the nanoseconds that one element takes.
 	Cost float64
 }
 
 // Compute makes output 0 from inputs 0 and 1, in place if it can.
 func (b *Binary[T, R]) Compute(ctx *fallback.OpKernelContext) error {
-	return b.ComputeAs(ctx, ctx.Input(1).Shape())
+	x, y := ctx.Input(0), ctx.Input(1)
+	if x.Len() > ShortLen || y.Rank() > 0 && !x.Shape().Equal(y.Shape()) {
+		return b.ComputeAs(ctx, y.Shape())
+	}
+	// Counters, conditions and shape arithmetic come this way, where every call and check shows.
+	out, err := ctx.ForwardOrAllocateOutput(0, x.Shape(), 0, 1)
+	if err != nil {
+		return err
+	}
+	loop := b.Short
+	if loop == nil {
+		loop = b.Vectors
+	}
+	dst, left, right := tensor.Flat[R](out), tensor.Flat[T](x), tensor.Flat[T](y)
+	if len(left) == len(right) {
+		loop(dst, left, right)
+		return nil
+	}
+	for i := range dst {
+		loop(dst[i:i+1], left[i:i+1], right)
+	}
+	return nil
 }
 
 // ComputeAs is Compute with input 1 read as if it had yShape.

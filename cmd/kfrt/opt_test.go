@@ -22,6 +22,13 @@ func TestOptWritesAGraphThatRuns(t *testing.T) {
 	}
 }
 
+func TestOptFreezesVariablesInsideLoops(t *testing.T) {
+	model := filepath.Join(unpack(t, "saved/keras3_lstm"), "model")
+	printed := succeed(t, "opt", model)
+	assert.Contains(t, printed, "While(")
+	assert.False(t, strings.Contains(printed, "VarHandleOp"), "a variable is left")
+}
+
 func TestOptNotesWhatAGraphDefLoses(t *testing.T) {
 	model := filepath.Join(unpack(t, "saved/module_mutable_table"), "model")
 	var notes strings.Builder

@@ -172,7 +172,8 @@ func (p *profile) print(w io.Writer, top int) error {
 			out.row(fmt.Sprintf("and %d more nodes; --top 0 lists all", len(p.nodes)-top))
 			break
 		}
-		out.row(append(figures(node), node.shapes, node.node)...)
+		name := strings.ReplaceAll(node.node, "StatefulPartitionedCall/", "") // the scope of every inlined call
+		out.row(append(figures(node), node.shapes, name)...)
 	}
 	return out.Flush()
 }

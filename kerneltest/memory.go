@@ -48,8 +48,9 @@ func soil(memory []byte) {
 func soilHeaders(pool *tensor.Pool) {
 	const headers, smallBytes = 16, 256
 	var used [headers]*tensor.Tensor
+	var unlimited tensor.Pool
 	for i := range used {
-		used[i] = must(pool.New(nil, tensor.Uint8, tensor.Shape{smallBytes}))
+		used[i] = must(unlimited.New(nil, tensor.Uint8, tensor.Shape{smallBytes}))
 		soil(used[i].Bytes())
 	}
 	for _, t := range used {

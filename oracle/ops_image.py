@@ -86,6 +86,14 @@ def projective_transform(d: Draw) -> Cases:
     for fill in ("CONSTANT", "REFLECT", "WRAP", "NEAREST"):
         yield case(f"bilinear_{fill.lower()}", x, moves, [6, 7], 0.5, interpolation="BILINEAR", fill_mode=fill, **SAMPLED)
     yield case("nearest_shared_transform", x, moves[:1], [5, 9], 0.0, interpolation="NEAREST")
+    yield case("uint8", d.values(2, 6, 7, 1, dtype=U8), moves, [4, 4], 9.0, interpolation="NEAREST", fill_mode="REFLECT")
+
+
+@op("ImageProjectiveTransformV2")
+def projective_transform_v2(d: Draw) -> Cases:
+    move = [[0.871, -0.493, 1.3173, 0.493, 0.871, -2.1137, 0, 0]]
+    for dtype in (F32, F64):
+        yield case(label(dtype), d.floats(2, 6, 7, 2, dtype=dtype), move, [5, 8], interpolation="BILINEAR", **SAMPLED)
 
 
 def clustered_boxes(d: Draw, *shape: int) -> np.ndarray:
@@ -124,6 +132,14 @@ def suppress(d: Draw) -> Cases:
     if version == 5:
         yield nms("soft", boxes[:60], scores[:60], 20, 1.0, 0.1, 0.5, rtol=1e-4)
         yield nms("soft_with_iou_threshold", boxes[:60], scores[:60], 40, 0.4, 0.05, 0.25, rtol=1e-4)
+
+
+@op("NonMaxSuppressionWithOverlaps")
+def suppress_by_overlaps(d: Draw) -> Cases:
+    n = d.size(20, 300)
+    overlaps, scores = d.floats(n, n, low=0, high=1), d.floats(n, low=0, high=1)
+    yield case("unsymmetric", overlaps, scores, 10, 0.8, 0.1)
+    yield case("not_square", overlaps[1:], scores, 10, 0.8, 0.1, error=BAD)
 
 
 @op("CombinedNonMaxSuppression", exact=True)
@@ -174,6 +190,9 @@ def decode_png(d: Draw) -> Cases:
     rgb, deep = encoded(noise(d, "RGB"), "PNG"), encoded(Image.fromarray(d.ints(5, 6, dtype=U16, high=65536)), "PNG")
     yield case("rgb_to_grey", rgb, graph=lambda t: tf.cast(raw(d.op, t, channels=1), tf.float32), rtol=0, atol=1)
     yield case("16_bits", deep, dtype=U16)
+    yield case("transparent_palette", encoded(noise(d, "RGB").quantize(5), "PNG", transparency=2))
+    yield case("transparent_colour", encoded(Image.new("RGB", (2, 2), (1, 2, 3)), "PNG", transparency=(1, 2, 3)))
+    yield case("grey_alpha_to_rgba", encoded(noise(d, "LA"), "PNG"), channels=4)
     yield case("16_bits_as_8", deep)
     yield case("8_bits_as_16", rgb, dtype=U16)
     yield lossy(d, "given_a_jpeg", encoded(gradient(), "JPEG", quality=90), channels=3)
@@ -193,6 +212,8 @@ def decode_jpeg(d: Draw) -> Cases:
     yield lossy(d, "accurate_plain_upscaling", colour, dct_method="INTEGER_ACCURATE", fancy_upscaling=False)
     yield lossy(d, "ratio2", encoded(gradient(34, 42), "JPEG", quality=90, subsampling="4:4:4"), ratio=2)
     yield case("given_a_png", encoded(noise(d, "RGB"), "PNG"), channels=3)
+    yield lossy(d, "sharp_chroma", encoded(noise(d, "RGB"), "JPEG", subsampling="4:2:0"), dct_method="INTEGER_ACCURATE")
+    yield lossy(d, "cmyk", encoded(gradient().convert("CMYK"), "JPEG", quality=90))
     yield case("not_an_image", "plain text", error=BAD)
     yield case("empty_string", "", error=BAD)
 
@@ -241,6 +262,27 @@ def decode_image(d: Draw) -> Cases:
     yield case("gif_first_frame", gif, channels=3, expand_animations=False)
     yield case("not_an_image", "plain text", error=BAD)
     yield case("not_a_scalar", np.stack([png, png]), error=BAD)
+
+
+@op("EncodePng")
+def encode_png(d: Draw) -> Cases:
+    def round_trip(x: tf.Tensor, **attrs: Any) -> tf.Tensor:
+        return raw("DecodePng", raw(d.op, x, **attrs), dtype=x.dtype)
+
+    for channels in (1, 2, 3, 4):
+        yield case(f"channels{channels}", d.values(5, 7, channels, dtype=U8), graph=round_trip)
+    yield case("16_bits_uncompressed", d.ints(3, 4, 3, dtype=U16, high=65536), graph=round_trip, compression=0)
+    yield case("five_channels", d.values(2, 2, 5, dtype=U8), error=BAD)
+
+
+@op("EncodeJpeg EncodeJpegVariableQuality")
+def encode_jpeg(d: Draw) -> Cases:
+    def round_trip(x: tf.Tensor) -> tf.Tensor:
+        contents = raw(d.op, x, quality=90, xmp_metadata="<x/>") if d.op == "EncodeJpeg" else raw(d.op, x, 90)
+        return tf.cast(raw("DecodeJpeg", contents), tf.float32)
+
+    for mode in ("RGB", "L"):
+        yield case(mode.lower(), np.atleast_3d(gradient().convert(mode)), graph=round_trip, rtol=0, atol=JPEG_LEVELS)
 
 
 @op("RGBToHSV HSVToRGB")

@@ -136,14 +136,15 @@ def parse_example(d: Draw) -> Cases:
         yield parse("scalar_record", people[0], required | optional, {"tags": STRING}, {"ids": I64})
 
 
+def record(context: dict[str, list[Any]], **lists: list[list[Any]]) -> bytes:
+    steps = {key: {"feature": [feature(step) for step in rows]} for key, rows in lists.items()}
+    return tf.train.SequenceExample(
+        context={"feature": {k: feature(v) for k, v in context.items()}}, feature_lists={"feature_list": steps}
+    ).SerializeToString(deterministic=True)
+
+
 @op("ParseSequenceExampleV2", exact=True)
 def parse_sequence_example(d: Draw) -> Cases:
-    def record(context: dict[str, list[Any]], **lists: list[list[Any]]) -> bytes:
-        steps = {key: {"feature": [feature(step) for step in rows]} for key, rows in lists.items()}
-        return tf.train.SequenceExample(
-            context={"feature": {k: feature(v) for k, v in context.items()}}, feature_lists={"feature_list": steps}
-        ).SerializeToString(deterministic=True)
-
     def parse(name: str, records: Any, context: dict[str, Any], lists: dict[str, Any], **more: Any) -> Spec:
         def graph(serialized: tf.Tensor) -> list[tf.Tensor]:
             parsed = tf.io.parse_sequence_example(serialized, context, lists)
@@ -165,6 +166,45 @@ def parse_sequence_example(d: Draw) -> Cases:
     yield parse("sparse", records, {}, {"words": tf.io.VarLenFeature(tf.string)})
     yield parse("missing_allowed", records, {}, {"marks": tf.io.FixedLenSequenceFeature([], I64, allow_missing=True)})
     yield parse("missing", records, {}, {"marks": tf.io.FixedLenSequenceFeature([], I64)}, error=BAD)
+    yield parse("wrong_step_size", records, {}, {"frames": tf.io.FixedLenSequenceFeature([3], F32)}, error=BAD)
+
+
+@op("ParseSequenceExample ParseSequenceExampleV2 ParseSingleSequenceExample", exact=True)
+def parse_every_sequence_form(d: Draw) -> Cases:
+    records = [
+        record(PEOPLE[0], frames=[[1.0, 2.0], [3.0, 4.0]], words=[[b"a", b"b"], [], [b"c"]]),
+        record(PEOPLE[1], words=[[b"d"]]),
+    ]
+    attrs = {
+        "context_sparse_types": [STRING],
+        "context_dense_shapes": [[]],
+        "feature_list_sparse_types": [STRING],
+        "feature_list_dense_types": [F32],
+        "feature_list_dense_shapes": [[2]],
+    }
+    counts = {"Ncontext_sparse": 1, "Nfeature_list_sparse": 1, "Nfeature_list_dense": 1}
+    keys = {
+        "context_sparse_keys": "tags",
+        "context_dense_keys": "height",
+        "feature_list_sparse_keys": "words",
+        "feature_list_dense_keys": "frames",
+    }
+    defaults = [Const(F32.type(-1))]
+    if d.op == "ParseSingleSequenceExample":
+        for name, one in zip(("whole", "list_missing"), records):
+            yield case(name, strings(one), ["frames"], *([Const(key)] for key in keys.values()), defaults, "", **attrs)
+    elif d.op == "ParseSequenceExample":
+        named = {"feature_list_dense_missing_assumed_empty": ["frames"], **{name: [key] for name, key in keys.items()}}
+        yield case("batch", strings(records), NO_STRINGS, defaults, Ncontext_dense=1, **named, **counts, **attrs)
+    else:
+        vectors = [["tags"], ["height"], NO_STRINGS, ["marks"], ["frames"], NO_STRINGS]
+        # No ragged features, because TensorFlow leaves a lone record's splits uninitialised.
+        yield case("scalar_record", strings(records[0]), NO_STRINGS, *vectors, [True], defaults, **counts, **attrs)
+        for group, dtype in (("context", I64), ("feature_list", STRING)):
+            attrs |= {f"{group}_ragged_value_types": [dtype], f"{group}_ragged_split_types": [I32]}
+        vectors[2], vectors[5] = ["ids"], ["words"]
+        for name, batch in {"every_form": records, "empty_batch": NO_STRINGS}.items():
+            yield case(name, strings(batch), NO_STRINGS, *vectors, [True], defaults, **counts, **attrs)
 
 
 @op("ParseTensor", exact=True)
@@ -189,3 +229,4 @@ def serialize_tensor(d: Draw) -> Cases:
             d.values(2, 3, dtype=dtype),
             graph=lambda t: raw("ParseTensor", raw(d.op, t), out_type=t.dtype),
         )
+        yield case(f"{label(dtype)}_bytes", d.values(2, 3, dtype=dtype))

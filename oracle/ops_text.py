@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import base64
+import gzip
 import re
 import string
+import unicodedata
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +36,7 @@ def change_case(d: Draw) -> Cases:
     yield case("ascii_only", PHRASES)
     yield case("utf8", [*PHRASES, "Привет МИР", "ΑβΓδ"], encoding="utf-8")
     yield case("every_ascii", string.printable)
+    yield case("utf8_changes_length", binary(["ßŉ ΟΔΟΣ İ".encode(), b"a\xe6\x97B"]), encoding="utf-8")
     yield case("matrix_with_raw_bytes", binary([[b"A\xffb", b"\xc9e"], [b"a\0B", b""]]))
     yield case("empty", NO_STRINGS)
 
@@ -74,6 +78,28 @@ def reduce_join(d: Draw) -> Cases:
     yield case("no_axes", x, d.ints(0))
     yield case("empty_axis", np.empty((2, 0), STRING), 1, separator=",")
     yield case("bad_axis", x, 3, error="OutOfRange")
+    yield case("repeated_axis", x, [1, -2], error=BAD)
+
+
+@op("UnsortedSegmentJoin")
+def segment_join(d: Draw) -> Cases:
+    yield case("rows", d.values(6, 2, dtype=STRING), d.ints(6, high=3), 4, separator=", ")
+    yield case("matrix_of_ids", d.values(3, 4, dtype=STRING), d.ints(3, 4, dtype=I64, high=2), np.int64(2))
+    yield case("leading_blanks", ["", "a", "", "b"], [0, 0, 0, 0], 1, separator="-")
+    yield case("empty", NO_STRINGS, d.ints(0), 2)
+    yield case("negative_id", ["a"], [-1], 2, error=BAD)
+
+
+@op("StringFormat")
+def string_format(d: Draw) -> Cases:
+    cube = np.arange(84, dtype=I32).reshape(3, 4, 7)
+    for summarize in (-1, 0, 1, 3):
+        yield case(f"summarize{summarize}", [cube], summarize=summarize)
+    for dtype in (F16, F32, F64, I8, U8, I64, BOOL, STRING):
+        yield case(label(dtype), [d.values(2, 3, dtype=dtype)])
+    yield case("short_floats", [np.float32([0.5, 1e-7, 16777216, 1e5, 1e6, -np.inf, np.nan])], summarize=-1)
+    yield case("template", [binary(b"a'\"\n\x01\xc3\xa9"), np.array(2.5)], template="{} and {}%s", placeholder="{}")
+    yield case("empty", [d.floats(0)])
 
 
 @op("StringSplit")
@@ -98,6 +124,8 @@ def split_v2(d: Draw) -> Cases:
     yield case("maxsplit", fields, ",", maxsplit=1)
     yield case("whitespace_maxsplit", ["  a  b  c d ", "a b", "a"], "", maxsplit=2)
     yield case("no_tokens", ["", " "], "")
+    yield case("maxsplit_zero", [" a b ", ""], "", maxsplit=0)
+    yield case("maxsplit_before_trailing_space", ["a ", "a"], "", maxsplit=1)
     yield case("empty", NO_STRINGS, "")
     yield case("matrix", [["a b"]], " ", error=BAD)
 
@@ -115,6 +143,8 @@ def substr(d: Draw) -> Cases:
     yield case("characters", words, 1, 2, unit="UTF8_CHAR")
     yield case("characters_from_the_end", words, -2, 5, unit="UTF8_CHAR")
     yield case("start_out_of_range", words, 6, 1, error=BAD)
+    yield case("characters_negative_length", words, 1, -1, unit="UTF8_CHAR")
+    yield case("characters_out_of_range", words, -6, 1, unit="UTF8_CHAR", error=BAD)
 
 
 @op("RegexReplace StaticRegexReplace")
@@ -134,6 +164,10 @@ def regex_replace(d: Draw) -> Cases:
     yield replace("unicode_classes", PHRASES, r"\p{Han}|\p{P}|[[:upper:]]", r" \0 ")
     yield replace("anchors_and_flags", ["The the\nthe", "<br />THE"], r"(?i)^the\b|<br\s*/>", "*")
     yield replace("empty", NO_STRINGS, "a", "b")
+    yield replace("class_with_whole_match", PHRASES, "[^ -z]+", r"<\0>")
+    yield replace("class_first_only", PHRASES, "[aeiouï]", "_", replace_global=False)
+    yield replace("class_and_stray_bytes", binary([b"a\xffb"]), "[^a]", "-")
+    yield replace("missing_group", "ab", "a", r"\1")
     if d.op == "RegexReplace":
         yield replace("bad_pattern", "a", "(a", "", error=BAD)
 
@@ -163,6 +197,8 @@ def to_number(d: Draw) -> Cases:
     yield case("int32", ["0", "-7", " 42 ", "007", "2147483647", "-2147483648"], out_type=I32)
     yield case("int64", ["9223372036854775807", "-9223372036854775808", "010"], out_type=I64)
     yield case("empty", NO_STRINGS)
+    yield case("uint32", ["+7", "4294967295"], out_type=np.dtype("u4"))
+    yield case("as_c_reads", ["0x10", "-0x1p3", "-nan", "nan(1)"])
     for name, text, dtype in (
         ("word", "12abc", F32),
         ("blank", "", F32),
@@ -192,6 +228,13 @@ def as_string(d: Draw) -> Cases:
     yield case("not_finite", [np.inf, -np.inf, np.nan])
     yield case("zero_filled", [7, -7, 123456], width=4, fill="0")
     yield case("space_filled", [7, -7, 123456], width=4)
+    for name, fill in {"plus": "+", "minus": "-", "space": " ", "hash": "#", "zero": "0"}.items():
+        yield case(f"{name}_flag_int", [7, -7, 123456], width=4, fill=fill)
+        yield case(f"{name}_flag_float", [5.0, -0.0, 1e-7, -np.inf, np.nan], width=8, precision=0, fill=fill)
+    yield case("shortest_with_precision", reals, shortest=True, precision=3)
+    yield case("complex64", d.floats(3, dtype=C64), precision=2, width=6)
+    yield case("float16", d.floats(3, dtype=F16))
+    yield case("string", ["ab", "longer"], width=4)
 
 
 @op("StringToHashBucket StringToHashBucketFast StringToHashBucketStrong")
@@ -236,6 +279,8 @@ def ngrams(d: Draw) -> Cases:
     yield grams("padded_by_one", [4], pad=1)
     yield grams("short_rows_kept", [3], short=True)
     yield grams("short_rows_padded", [5], pad=1, short=True)
+    yield grams("no_widths", [], short=True)
+    yield grams("wide_padding", [1, 2], pad=3)
     yield case(
         "no_tokens",
         NO_STRINGS,
@@ -260,6 +305,22 @@ def unicode_decode(d: Draw) -> Cases:
     yield case("control_characters", ["a\x01b\x1f c"], **utf8, replace_control_characters=True)
     yield case("empty", NO_STRINGS, **utf8)
     yield case("strict", broken, **utf8, errors="strict", error=BAD)
+    yield case("cut_short", binary([b"a\xe6\x97b", b"\xf0\x9f\x98", b"\xed\xa0\x80z", b"\xc0\x80"]), **utf8)
+    yield case("control_characters_ignored", ["a\x01b"], **utf8, errors="ignore", replace_control_characters=True)
+    for encoding in ("UTF-16", "UTF-16-LE", "UTF-32", "UTF-32-BE"):
+        # One string, because TensorFlow looks for a byte order mark only in the first.
+        yield case(encoding.lower(), Const(binary("".join(PHRASES).encode(encoding))), input_encoding=encoding)
+    yield case("lone_surrogates", Const(binary([b"\xd8\0\0a\0", b"\xdc\0\0a", b"\xd8\0a"])), input_encoding="UTF-16-BE")
+    for encoding in ("latin1", "US-ASCII", "windows-1252", "KOI8-R"):
+        yield case(encoding.lower(), binary(bytes(range(1, 256))), input_encoding=encoding)
+
+
+@op("UnicodeScript")
+def unicode_script(d: Draw) -> Cases:
+    yield case("phrases", [ord(c) for c in "".join(PHRASES) + "Привет ΑβΓδ ไทย 한글 かな עברית"])
+    # New versions of Unicode give scripts to code points that had none.
+    yield case("assigned", [int(n) for n in d.ints(400, high=0x20000) if unicodedata.category(chr(n)) != "Cn"])
+    yield case("no_character", [-1, 0x110000, 0xD800, 0x378])
 
 
 @op("UnicodeEncode")
@@ -269,6 +330,8 @@ def unicode_encode(d: Draw) -> Cases:
     yield case("int32_splits", points, [0, 1, 5], **utf8)
     yield case("utf16", points, np.int64([0, 5]), output_encoding="UTF-16-BE")
     yield case("replaced", broken, np.int64([0, 4]), **utf8)
+    yield case("ignored", [*broken, -1, 0xFFFE], np.int64([0, 6]), **utf8, errors="ignore")
+    yield case("noncharacters_utf32", [0xFFFE, 0xFDD0, 97], np.int64([0, 3]), output_encoding="UTF-32-BE")
     yield case("strict", broken, np.int64([0, 4]), **utf8, errors="strict", error=BAD)
 
 
@@ -327,6 +390,18 @@ def decode_csv(d: Draw) -> Cases:
     yield case("required_field_missing", ["1,"], [d.ints(0), d.ints(0)], error=BAD)
     yield case("too_few_fields", ["1,2"], defaults, error=BAD)
     yield case("not_a_number", ["one,2,x"], defaults, error=BAD)
+    yield case("line_breaks", ['\n1,2,"a\nb"'], defaults)
+    yield case("unended_quote", ['1,2,"a'], defaults, error=BAD)
+    yield case("stray_quote", ['1,2,a"b'], defaults, error=BAD)
+
+
+@op("DecodeCompressed")
+def decompress(d: Draw) -> Cases:
+    texts = [b"", b"abc" * 500, "né".encode()]
+    yield case("none", PHRASES)
+    yield case("zlib", Const(binary([zlib.compress(s) for s in texts])), compression_type="ZLIB")
+    yield case("gzip", Const(binary([b"", *(gzip.compress(s, mtime=0) for s in texts)])), compression_type="GZIP")
+    yield case("damaged", ["plain text"], compression_type="ZLIB", error="DataLoss")
 
 
 def in_turn(*steps: Callable[[], Any]) -> list[tf.Tensor]:
@@ -426,3 +501,52 @@ def mutable_table(d: Draw) -> Cases:
         yield case(f"{name}_export_and_import", *inputs, graph=copy)
         if "Dense" not in d.op:
             yield case(f"{name}_import_replaces", *inputs, graph=edit, last="LookupTableImportV2")
+
+
+@op("MutableDenseHashTableV2")
+def dense_table(d: Draw) -> Cases:
+    def look_up(keys: Any, values: Any, query: Any) -> Any:
+        table = raw(d.op, np.int64([0, 0]), np.int64([0, 1]), value_dtype=values.dtype)
+        return in_turn(lambda: raw("LookupTableInsertV2", table, keys, values), lambda: raw("LookupTableFindV2", table, query, -1.0))
+
+    pairs = np.int64([[1, 2], [2, 1], [0, 2]])
+    yield case("vector_keys", pairs, d.floats(3), np.int64([[2, 1], [2, 2], [0, 2]]), graph=look_up)
+    yield case("reserved_key", pairs, d.floats(3), np.int64([[0, 1]]), graph=look_up, error=BAD)
+
+
+@op("HashTable AnonymousHashTable", exact=True)
+def other_static_tables(d: Draw) -> Cases:
+    suffix = "" if d.op == "HashTable" else "V2"
+
+    def look_up(keys: Any, values: Any, query: Any, fill: str) -> Any:
+        table = raw(d.op, key_dtype=keys.dtype, value_dtype=values.dtype)
+        return in_turn(
+            lambda: raw(fill + suffix, table, keys, values),
+            lambda: [raw("LookupTableFind" + suffix, table, query, "?"), raw("LookupTableSize" + suffix, table)],
+        )
+
+    known = distinct_keys(d, 8, I64)
+    for fill in ("InitializeTable", "LookupTableImport"):
+        yield case(fill, known[:5], d.values(5, dtype=STRING), known, graph=look_up, fill=fill)
+
+
+@op("MutableHashTable MutableHashTableOfTensors", exact=True)
+@op("AnonymousMutableHashTable AnonymousMutableHashTableOfTensors AnonymousMutableDenseHashTable", exact=True)
+def other_mutable_tables(d: Draw) -> Cases:
+    suffix, row = "V2" if "Anonymous" in d.op else "", (2,) if "OfTensors" in d.op else ()
+
+    def look_up(keys: Any, values: Any, query: Any, default: Any) -> Any:
+        attrs = {"value_dtype": values.dtype, **({"value_shape": row} if row else {})}
+        if "Dense" in d.op:
+            table = raw(d.op, "<empty>", "<deleted>", **attrs)
+        else:
+            table = raw(d.op, key_dtype=keys.dtype, **attrs)
+        return in_turn(
+            lambda: raw("LookupTableInsert" + suffix, table, keys, values),
+            lambda: [raw("LookupTableFind" + suffix, table, query, default), raw("LookupTableSize" + suffix, table)],
+        )
+
+    known = distinct_keys(d, 8, STRING)
+    yield case("one_default", known[:5], d.floats(5, *row), known, d.floats(*row), graph=look_up)
+    if suffix and "Dense" not in d.op:
+        yield case("default_per_key", known[:5], d.floats(5, *row), known, d.floats(8, *row), graph=look_up)

@@ -142,11 +142,11 @@ func (g featureGroup) read(c *fallback.OpKernelConstruction, hasRagged bool) ([]
 			return nil, cmp.Or(err, checkLength(name, len(dtypes), counts[i]))
 		}
 		for _, dtype := range dtypes {
-			forms[i] = append(forms[i], feature{form: form(i), dtype: dtype, isList: g.isList})
+			forms[i] = append(forms[i], feature{form: form(i), dtype: dtype, inSequence: g.prefix != "", isList: g.isList})
 		}
 	}
 	for i, shape := range shapes {
-		if err := forms[dense][i].setShape(shape, g.prefix == ""); err != nil {
+		if err := forms[dense][i].setShape(shape); err != nil {
 			return nil, status.Annotate(err, "%sdense_shapes[%d]", g.prefix, i)
 		}
 	}
@@ -160,8 +160,8 @@ func checkLength(attr string, got, want int) error {
 	return nil
 }
 
-func (f *feature) setShape(shape tensor.PartialShape, mayPad bool) error {
-	if f.shape = shape.Dims; mayPad && len(f.shape) > 0 && f.shape[0] < 0 {
+func (f *feature) setShape(shape tensor.PartialShape) error {
+	if f.shape = shape.Dims; !f.inSequence && len(f.shape) > 0 && f.shape[0] < 0 {
 		f.form, f.shape = padded, f.shape[1:]
 	}
 	if size, err := f.shape.CheckedLen(); err != nil || !shape.KnownRank || size == 0 && f.form == padded {

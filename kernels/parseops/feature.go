@@ -23,9 +23,10 @@ const (
 
 // feature is one key that an op reads.
 type feature struct {
-	form   form
-	dtype  tensor.DType
-	isList bool
+	form  form
+	dtype tensor.DType
+	// inSequence is set for the context and the lists of a SequenceExample.
+	inSequence, isList bool
 	// shape is that of one dense item: of a record, of a step in a list, or of an entry along a padded axis.
 	shape tensor.Shape
 	// outputs holds the positions of its outputs, in the order of the op's signature.
@@ -101,7 +102,7 @@ func (f *feature) emit(ctx *fallback.OpKernelContext, c *column, batch tensor.Sh
 	case sparse:
 		return cmp.Or(f.emitIndices(ctx, c, len(batch), append(outer, longest(c.rowSplits))), emitValues(ctx, f.outputs[1], c))
 	case ragged:
-		return cmp.Or(emitValues(ctx, f.outputs[0], c), f.emitSplits(ctx, c))
+		return cmp.Or(emitValues(ctx, f.outputs[0], c), f.emitSplits(ctx, c, len(batch)))
 	case padded:
 		outer = append(outer, longest(c.rowSplits)/f.shape.Len())
 	}
@@ -177,11 +178,21 @@ func (f *feature) emitIndices(ctx *fallback.OpKernelContext, c *column, batchRan
 	return kernelkit.SetInts(ctx, f.outputs[2], shape, len(shape))
 }
 
-func (f *feature) emitSplits(ctx *fallback.OpKernelContext, c *column) error {
+// emitSplits makes the splits of a ragged tensor: those of the records, and for a list those of the steps.
+// A lone record needs none of the first kind, and gets TensorFlow's placeholder.
+func (f *feature) emitSplits(ctx *fallback.OpKernelContext, c *column, batchRank int) error {
+	outer := c.rowSplits
 	if f.isList {
-		if err := kernelkit.SetInts(ctx, f.outputs[1], c.recordSplits, len(c.recordSplits)); err != nil {
+		outer = c.recordSplits
+		if err := kernelkit.SetInts(ctx, f.outputs[2], c.rowSplits, len(c.rowSplits)); err != nil {
 			return err
 		}
 	}
-	return kernelkit.SetInts(ctx, f.outputs[len(f.outputs)-1], c.rowSplits, len(c.rowSplits))
+	if batchRank == 0 && f.inSequence {
+		return kernelkit.SetInts(ctx, f.outputs[1], []int{0})
+	}
+	if batchRank == 0 {
+		outer = nil
+	}
+	return kernelkit.SetInts(ctx, f.outputs[1], outer, len(outer))
 }

@@ -1,0 +1,91 @@
+package imageops_test
+
+import (
+	"bytes"
+	"cmp"
+	"image"
+	"image/color"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/image/bmp"
+
+	"github.com/kfrt/kfrt/kerneltest"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// files returns a picture as a JPEG, a PNG, a GIF of three frames, and a BMP.
+func files(t testing.TB, height, width int) map[string]string {
+	picture := image.NewPaletted(image.Rect(0, 0, width, height), color.Palette{color.White, color.RGBA{R: 200, A: 255}})
+	for i := range picture.Pix {
+		picture.Pix[i] = uint8(i / 7 % 2)
+	}
+	var asJPEG, asPNG, asGIF, asBMP bytes.Buffer
+	require.NoError(t, cmp.Or(jpeg.Encode(&asJPEG, picture, nil), png.Encode(&asPNG, picture), bmp.Encode(&asBMP, picture),
+		gif.EncodeAll(&asGIF, &gif.GIF{Image: []*image.Paletted{picture, picture, picture}, Delay: make([]int, 3)})))
+	return map[string]string{"JPEG": asJPEG.String(), "PNG": asPNG.String(), "GIF": asGIF.String(), "BMP": asBMP.String()}
+}
+
+func decode(contents string) kerneltest.Call {
+	return kerneltest.Op("DecodeImage", tensor.Scalar(contents))
+}
+
+func TestPixelLimitCountsEveryFrame(t *testing.T) {
+	env := kerneltest.NewEnvironment(t)
+	for format, contents := range files(t, 10, 20) {
+		if env.Limits.ImagePixels = 200; format == "GIF" {
+			env.Limits.ImagePixels *= 3
+		}
+		assert.Equal(t, 20, decode(contents).In(env).Run(t)[0].Dim(-2))
+		env.Limits.ImagePixels--
+		decode(contents).In(env).ExpectError(t, status.ResourceExhausted, format)
+	}
+}
+
+func TestStatedSizeIsRefusedBeforeDecoding(t *testing.T) {
+	// The file holds one pixel, so to decode it would be to fail in another way.
+	contents := []byte(files(t, 1, 1)["JPEG"])
+	copy(contents[bytes.Index(contents, []byte("\xff\xc0"))+5:], "\xff\xff\xff\xff")
+	kerneltest.Op("DecodeJpeg", tensor.Scalar(string(contents))).Attr("ratio", 8).ExpectError(t, status.ResourceExhausted, "pixels")
+}
+
+func TestTruncatedFilesAreInvalid(t *testing.T) {
+	env := kerneltest.NewEnvironment(t)
+	for _, contents := range files(t, 3, 4) {
+		for size := 0; size < len(contents)-2; size += 1 + size/16 {
+			decode(contents[:size]).In(env).ExpectError(t, status.InvalidArgument)
+		}
+	}
+}
+
+func TestUnsupportedAttributesAreNamed(t *testing.T) {
+	contents := files(t, 16, 16)["JPEG"]
+	kerneltest.Op("DecodeJpeg", tensor.Scalar(contents[:len(contents)-20])).Attr("try_recover_truncated", true).
+		ExpectError(t, status.Unimplemented, "try_recover_truncated")
+	kerneltest.Op("EncodeJpeg", kerneltest.Zeros(tensor.Uint8, 2, 2, 3)).Attr("progressive", true).ExpectError(t, status.Unimplemented, "progressive")
+}
+
+func FuzzDecodeImage(f *testing.F) {
+	for _, contents := range files(f, 3, 5) {
+		f.Add(contents)
+	}
+	env := kerneltest.NewEnvironment(f)
+	env.Limits.ImagePixels = 1 << 12
+	f.Fuzz(func(t *testing.T, contents string) {
+		if _, err := decode(contents).In(env).Try(t); err != nil {
+			require.Contains(t, []status.Code{status.InvalidArgument, status.ResourceExhausted}, status.CodeOf(err))
+		}
+	})
+}
+
+func BenchmarkDecode(b *testing.B) {
+	encoded := files(b, 480, 640)
+	for _, format := range []string{"JPEG", "PNG"} {
+		b.Run(format, decode(encoded[format]).Benchmark)
+	}
+}

@@ -69,8 +69,9 @@ func pathOpener(path string) opener {
 }
 
 // Extract returns a signature as a function, for hosts that rewrite or export it. Variables that it does
-// not write have become constants, and no other pass has run. The names are as for [Model.Bind], except
-// that a SavedModel's function always takes all the inputs, in the order of the [Signature].
+// not write have become constants, for which its calls were inlined and its loops and branches specialised.
+// A GraphDef is only pruned. The names are as for [Model.Bind], except that a SavedModel's function always
+// takes all the inputs, in the order of the [Signature].
 func Extract(path, signature string, inputs, outputs []string, options ...Option) (*graph.Function, error) {
 	m, err := newModel(options, pathOpener(path))
 	if err != nil {
@@ -96,7 +97,7 @@ func Extract(path, signature string, inputs, outputs []string, options ...Option
 	f := s.cut.function
 	f.Name = s.Name
 	keepResults(f, results)
-	freeze, err := passes.Default().Parse("freeze-variables")
+	freeze, err := passes.Default().Parse("inline{force=true},remove-identities,freeze-variables,optimize-bodies,remove-dead")
 	if err != nil {
 		return nil, err
 	}

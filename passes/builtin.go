@@ -15,6 +15,21 @@ var builtinPasses = []Pass{
 	{Name: "simplify-ops", Run: simplifyOps, Summary: "Remove reshapes, transposes, casts and scalings that change nothing"},
 	{Name: "choose-branches", Run: chooseBranches, Summary: "Replace an If or a Case with a constant predicate by its branch"},
 	{Name: "optimize-bodies", Run: optimizeBodies, Summary: "Specialise branches and loops: sink constants, hoist invariants, drop what is unused"},
+
+	{Name: "fuse-bodies", Run: fuseBodies, Summary: "Run the pipeline fuse inside branches and loops"},
+	{Name: "restore-dilations", Run: restoreDilations, Summary: "Turn SpaceToBatchND and BatchToSpaceND around a convolution into its dilation"},
+	{Name: "fuse-activations", Run: fuseActivations, Summary: "Recognise swish, GELU, hard-swish and other spelled-out activations"},
+	{Name: "fuse-layer-norms", Run: fuseLayerNorms, Summary: "Make one op of each layer normalisation"},
+	{Name: "fuse-softmaxes", Run: fuseSoftmaxes, Summary: "Make one op of each spelled-out softmax"},
+	{Name: "fuse-attention", Run: fuseAttentions, Summary: "Make one op of each scaled dot-product attention"},
+	{Name: "fuse-cells", Run: fuseCells, Summary: "Make one op of the gates of each LSTM and GRU"},
+	{Name: "fuse-products", Run: fuseProducts, Summary: "Give convolutions and dense layers with constant weights ops that take an epilogue"},
+	{Name: "fuse-epilogues", Run: fuseEpilogues, Summary: "Move bias, batch norm, residual and activation into the op before them"},
+	{Name: "fuse-squeeze-excite", Run: fuseSqueezeExcites, Summary: "Make one op of each squeeze-and-excitation block"},
+	{Name: "fuse-scale-shifts", Run: fuseScaleShifts, Summary: "Make one op of other batch norms and per-channel arithmetic"},
+	{Name: "fuse-padding", Run: fusePaddings, Summary: "Move a Pad into the convolution or pooling after it"},
+	{Name: "hoist-strides", Run: hoistStrides, Summary: "Skip the pixels that only strided pointwise convolutions would read"},
+	{Name: "fuse-elementwise", Run: fuseElementwise, Summary: "Make one pass over memory of each chain of elementwise ops"},
 }
 
 var builtinPipelines = []Description{
@@ -25,7 +40,10 @@ var builtinPipelines = []Description{
 		Pipeline: "simplify,choose-branches,optimize-bodies"},
 	{Name: "specialize", Summary: "Fold what follows from the shapes of the arguments",
 		Pipeline: "fold-shapes,remove-dead"},
-	{Name: "fuse", Summary: "All fusions into kfrt's own ops", Pipeline: "remove-dead"},
+	{Name: "fuse", Summary: "All fusions into kfrt's own ops",
+		Pipeline: "fuse-bodies,restore-dilations,fuse-activations,fuse-layer-norms,fuse-softmaxes,fuse-attention,fuse-cells," +
+			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,fuse-elementwise," +
+			"simplify-ops,remove-dead"},
 }
 
 func init() {

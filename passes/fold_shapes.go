@@ -26,6 +26,8 @@ func foldShapes(c *Context, f *graph.Function) error {
 		}
 		if values := knownOutputs(table, n); values != nil {
 			setConstants(n, values, dataflow)
+		} else if zeros := c.knownZeros(table, n); zeros != nil {
+			setConstants(n, []*tensor.Tensor{zeros}, dataflow)
 		}
 	}
 	return c.ctx.Err()
@@ -55,4 +57,23 @@ func knownOutputs(table *shapes.Table, n *graph.Node) []*tensor.Tensor {
 		values = append(values, value)
 	}
 	return values
+}
+
+// knownZeros returns the value of a ZerosLike of known shape, or nil. A masked recurrent layer makes
+// a whole step only to take zeros like its output.
+func (c *Context) knownZeros(table *shapes.Table, n *graph.Node) *tensor.Tensor {
+	if !n.Is("ZerosLike") || !n.Output(0).DType().IsPlain() {
+		return nil
+	}
+	fact, dtype := table.Of(n.Output(0)), n.Output(0).DType()
+	length, known := table.Len(fact).Value()
+	if !known || !fact.Partial().IsFullyKnown() || length > min(maxGeneratedBytes, c.shared.spareBytes)/dtype.Size() {
+		return nil
+	}
+	zeros, err := tensor.New(dtype, fact.Partial().Dims...)
+	if err != nil {
+		return nil
+	}
+	c.shared.spareBytes -= byteSize(zeros)
+	return zeros
 }

@@ -60,8 +60,8 @@ type Context struct {
 	// Config is that of the run. Within a branch or a loop body, ArgShapes describes that function.
 	Config
 
-	ctx     context.Context
-	step    step
+	ctx    context.Context
+	step   step
 	shared *shared
 	// depth counts the branches and loops around the function.
 	depth int

@@ -9,7 +9,7 @@ import (
 // and does it for all steps at once before the loop, which then reads the product's rows. One
 // large product reads the weights once, where the loop read them at every step.
 func (s *nest) hoistProjections() {
-	if !s.canRun(s.f, "BatchMatMulV2") {
+	if !s.canRun("BatchMatMulV2") {
 		return
 	}
 	for _, n := range s.body().Nodes() {

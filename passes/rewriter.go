@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
@@ -34,18 +35,36 @@ func newRewriter(c *Context, f *graph.Function) (*rewriter, []*graph.Node, error
 
 // atEach makes a pass that tries a rule at each node with one of these ops, inputs first.
 func atEach(rule func(*rewriter, *graph.Node), ops ...string) func(*Context, *graph.Function) error {
+	return visiting(slices.All, rule, ops)
+}
+
+// atEachBackward is atEach for a rule that gathers all it can from the last node of its pattern.
+func atEachBackward(rule func(*rewriter, *graph.Node), ops ...string) func(*Context, *graph.Function) error {
+	return visiting(slices.Backward, rule, ops)
+}
+
+func visiting(direction func([]*graph.Node) iter.Seq2[int, *graph.Node], rule func(*rewriter, *graph.Node), ops []string,
+) func(*Context, *graph.Function) error {
+	applies := func(n *graph.Node) bool { return n.Is(ops...) && !n.IsRemoved() && n.Meta() != nil }
 	return func(c *Context, f *graph.Function) error {
-		if !slices.ContainsFunc(f.Nodes(), func(n *graph.Node) bool { return n.Is(ops...) }) {
+		if !slices.ContainsFunc(f.Nodes(), applies) {
 			return nil
 		}
 		r, order, err := newRewriter(c, f)
-		for _, n := range order {
-			if !n.IsRemoved() && n.Is(ops...) && n.Meta() != nil {
+		for _, n := range direction(order) {
+			if applies(n) {
 				rule(r, n)
 			}
 		}
 		return err
 	}
+}
+
+// add adds a node that is named after the node it serves, and returns its first output.
+func (r *rewriter) add(user *graph.Node, role, op string, attrs opmeta.Attrs, inputs ...graph.Output) graph.Output {
+	n := r.f.Add(user.Name()+"/"+role, op, attrs, inputs...)
+	n.AddControlInputs(user.ControlInputs()...)
+	return n.Output(0)
 }
 
 // constant adds a Const that is named after the node it serves.
@@ -84,10 +103,12 @@ func (r *rewriter) bypass(n *graph.Node, value graph.Output) {
 }
 
 // canRun reports whether the environment has an op's signature and a kernel for it.
-func (c *Context) canRun(f *graph.Function, op string) bool {
-	_, registered := f.Library().Ops().Lookup(op)
-	return registered && c.Environment != nil && len(c.shared.kernels.Kernels(op)) > 0
+func (r *rewriter) canRun(op string) bool {
+	_, registered := r.f.Library().Ops().Lookup(op)
+	return registered && r.Environment != nil && len(r.shared.kernels.Kernels(op)) > 0
 }
+
+func isConstant(value graph.Output) bool { return value.Constant() != nil }
 
 func int32Vector(values ...int) *tensor.Tensor {
 	elements := make([]int32, len(values))

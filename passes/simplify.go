@@ -20,6 +20,7 @@ var simplifications = map[string]func(*rewriter, *graph.Node){
 	"EnsureShape": simplifyEnsureShape,
 	"BroadcastTo": simplifyGrowth, "Tile": simplifyGrowth, "Pad": simplifyGrowth,
 	"Mul": simplifyScaling, "RealDiv": simplifyScaling,
+	"MatMul": simplifyProduct, "BatchMatMul": simplifyProduct, "BatchMatMulV2": simplifyProduct,
 }
 
 var simplifyOps = atEach(func(r *rewriter, n *graph.Node) { simplifications[n.Op()](r, n) },
@@ -103,7 +104,7 @@ func simplifyTranspose(r *rewriter, n *graph.Node) {
 	switch {
 	case slices.IsSorted(order):
 		r.bypass(n, source)
-	case slices.IsSorted(moved) && hasShape && r.canRun(r.f, "Reshape"):
+	case slices.IsSorted(moved) && hasShape && r.canRun("Reshape"):
 		r.replace(n, "Reshape", nil, source, r.constant(n, "shape", shape))
 	case source != n.Input(0):
 		r.replace(n, "Transpose", nil, source, r.constant(n, "perm", int32Vector(order...)))
@@ -146,25 +147,39 @@ func simplifyGrowth(r *rewriter, n *graph.Node) {
 func simplifyScaling(r *rewriter, n *graph.Node) {
 	for side := range 2 {
 		x, factor := n.Input(side), n.Input(1-side)
-		if (side == 0 || n.Is("Mul")) && isOnes(factor) && r.Of(factor).BroadcastsTo(r.Of(x)) {
+		if (side == 0 || n.Is("Mul")) && isAll(factor, 1) && r.Of(factor).BroadcastsTo(r.Of(x)) {
 			r.bypass(n, x)
 			return
 		}
 	}
 }
 
-func isOnes(value graph.Output) bool {
+// isAll reports whether every element of a float32 tensor is known to be this number.
+func isAll(value graph.Output, want float32) bool {
 	if value.Is("Fill") {
 		value = value.Node.Input(1)
 	}
 	elements := floatsOf(value)
-	return value.Is("OnesLike") || len(elements) > 0 && !slices.ContainsFunc(elements, func(x float32) bool { return x != 1 })
+	return want == 1 && value.Is("OnesLike") || len(elements) > 0 && !slices.ContainsFunc(elements, func(x float32) bool { return x != want })
 }
 
-// floatsOf returns the elements of a float32 constant, and nil for anything else.
-func floatsOf(value graph.Output) []float32 {
-	if t := value.Constant(); t != nil && t.DType() == tensor.Float32 {
-		return tensor.Flat[float32](t)
+// simplifyProduct lets a product transpose its operands as it reads them.
+func simplifyProduct(r *rewriter, n *graph.Node) {
+	flags := []string{"adj_x", "adj_y"}
+	if n.Is("MatMul") {
+		flags = []string{"transpose_a", "transpose_b"}
 	}
-	return nil
+	for i, flag := range flags {
+		operand := n.Input(i)
+		order, ok := r.permutation(operand)
+		if !ok || len(order) < 2 || !isPrivate(operand) || !operand.DType().IsFloat() || operand.Node.Input(0).IsRef() {
+			continue
+		}
+		if slices.Reverse(order[len(order)-2:]); slices.IsSorted(order) {
+			attrs, inputs := maps.Clone(n.Attrs()), slices.Clone(n.Inputs())
+			attrs.Set(flag, !n.Attr(flag).GetB())
+			inputs[i] = operand.Node.Input(0)
+			r.replace(n, n.Op(), attrs, inputs...)
+		}
+	}
 }

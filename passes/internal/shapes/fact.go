@@ -173,7 +173,9 @@ func join(a, b Fact) Fact {
 	}
 	joined := Fact{Ranked: a.Ranked, Dims: slices.Clone(a.Dims)}
 	for i := range joined.Dims {
-		if a.Dims[i] != b.Dims[i] {
+		if a.Dims[i] == vacant {
+			joined.Dims[i] = b.Dims[i]
+		} else if a.Dims[i] != b.Dims[i] && b.Dims[i] != vacant {
 			joined.Dims[i] = Unknown
 		}
 	}
@@ -193,4 +195,27 @@ func (f Fact) equal(other Fact) bool {
 			slices.Equal(f.Dims, other.Dims) && slices.Equal(f.Values, other.Values)
 	}
 	return f.Ranked == other.Ranked && f.element.equal(*other.element)
+}
+
+// sizesOf reads a vector that holds a shape.
+func sizesOf(vector Fact) Fact {
+	elements := vector.elements()
+	if vector.Rank() != 1 || elements == nil {
+		return Fact{}
+	}
+	return sizesFact(elements, true)
+}
+
+// refine combines two descriptions of one shape.
+func refine(a, b Fact) Fact {
+	if !a.Ranked {
+		return b.shape()
+	}
+	if a.Rank() == b.Rank() {
+		a.Dims = slices.Clone(a.Dims)
+		for i := range a.Dims {
+			a.Dims[i] = either(a.Dims[i], b.Dims[i])
+		}
+	}
+	return a
 }

@@ -24,12 +24,6 @@ func init() {
 	for _, op := range []string{"While", "StatelessWhile"} {
 		listRules[op] = loop
 	}
-
-	register(func(s site) Fact { return listOf(sizesOf(s.in(0))) }, "TensorListReserve", "EmptyTensorList")
-	register(listFromTensor, "TensorListFromTensor")
-	register(changedList, "TensorListSetItem", "TensorListPushBack")
-	register(func(s site) Fact { return s.in(0).item() }, "TensorListGetItem")
-	register(stackList, "TensorListStack")
 }
 
 func argument(s site) Fact {
@@ -121,55 +115,4 @@ func (s *Solver) LoopVariables(body *graph.Function, first []Fact) []Fact {
 		}
 	}
 	return make([]Fact, len(first))
-}
-
-func listOf(element Fact) Fact { return Fact{Ranked: true, element: &element} }
-
-func (f Fact) item() Fact {
-	if f.element == nil {
-		return Fact{}
-	}
-	return *f.element
-}
-
-// sizesOf reads a vector that holds a shape.
-func sizesOf(vector Fact) Fact {
-	elements := vector.elements()
-	if vector.Rank() != 1 || elements == nil {
-		return Fact{}
-	}
-	return sizesFact(elements, true)
-}
-
-func listFromTensor(s site) Fact {
-	if s.in(0).Rank() < 1 {
-		return Fact{}
-	}
-	return listOf(shaped(s.in(0).Dims[1:]...))
-}
-
-func changedList(s site) Fact {
-	return listOf(join(s.in(0).item(), s.in(s.node.NumInputs()-1).shape()))
-}
-
-func stackList(s site) Fact {
-	element := refine(s.in(0).item(), sizesOf(s.in(1)))
-	if !element.Ranked {
-		return Fact{}
-	}
-	return shaped(append([]Dim{Known(s.intAttr("num_elements"))}, element.Dims...)...)
-}
-
-// refine combines two descriptions of one shape.
-func refine(a, b Fact) Fact {
-	if !a.Ranked {
-		return b.shape()
-	}
-	if a.Rank() == b.Rank() {
-		a.Dims = slices.Clone(a.Dims)
-		for i := range a.Dims {
-			a.Dims[i] = either(a.Dims[i], b.Dims[i])
-		}
-	}
-	return a
 }

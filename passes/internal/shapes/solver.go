@@ -130,7 +130,6 @@ type site struct {
 	node *graph.Node
 }
 
-// in returns the fact of an input. A reference can be assigned a tensor of any shape, so it has none.
 func (s site) in(i int) Fact { return s.Of(s.node.Input(i)) }
 
 func (s site) inputs() []Fact {

@@ -3,16 +3,17 @@
 package libtensorflow_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"hash/crc64"
+	"hash/crc32"
 	"math"
 	"math/cmplx"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/conformance"
@@ -24,22 +25,23 @@ import (
 var (
 	seed      = flag.Uint64("seed", 1, "seed of the differential test")
 	numTrials = flag.Int("trials", 20, "random calls of each op in the differential test")
-	logTrials = flag.Bool("log-trials", false, "print each call before TensorFlow gets it, to find one that ends the process")
 )
 
 // TestDifferential sends the same random calls through each Go kernel and through TensorFlow. Wherever
 // TensorFlow has an answer, the kernel must give the same one, or refuse the call as Unimplemented.
 func TestDifferential(t *testing.T) {
-	ours, theirs := goEnvironment(t), foreignEnvironment(t, tensorFlow(t))
-	recorded, compared, ops := recordedTrials(t), 0, 0
+	offered := foreignEnvironment(t, tensorFlow(t)).Kernels
+	ours, theirs := goEnvironment(t), newOracle(t)
+	ours.Limits.TensorBytes = 1 << 20 // A random size can be huge.
+	recorded, answers, ops := recordedTrials(t), 0, 0
 	for _, op := range fallback.Default().Ops() {
 		meta, _ := opmeta.Lookup(op)
-		if !theirs.Kernels.IsForeign(op, nil) || !isComparable(meta) {
+		if !offered.IsForeign(op, nil) || !isComparable(meta) {
 			continue
 		}
 		t.Run(op, func(t *testing.T) {
-			g := generator{rand.New(rand.NewPCG(*seed, crc64.Checksum([]byte(op), crc64.MakeTable(crc64.ISO)))), meta, ours}
-			before, known := compared, exceptionsOf(op)
+			g := generator{rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(op))))), meta, ours}
+			before, known := answers, exceptionsOf(op)
 			for range *numTrials {
 				tr, ok := g.next(recorded[op])
 				if !ok || slices.ContainsFunc(known, func(e exception) bool { return e.applies(tr) }) {
@@ -50,16 +52,17 @@ func TestDifferential(t *testing.T) {
 					t.Fatalf("%v\nseed %d: %s %v", err, *seed, op, tr)
 				}
 				if isCompared {
-					compared++
+					answers++
 				}
 			}
-			if compared == before {
+			if answers == before {
 				t.Skip("no call had an answer on both sides")
 			}
 			ops++
 		})
 	}
-	t.Logf("compared %d answers of %d ops", compared, ops)
+	t.Logf("compared %d answers of %d ops; TensorFlow aborted %d times", answers, ops, theirs.aborts)
+	require.Positive(t, answers)
 }
 
 func (g generator) next(recorded []trial) (trial, bool) {
@@ -80,49 +83,48 @@ func isComparable(op *opmeta.Meta) bool {
 	})
 }
 
-func compare(ours, theirs *fallback.Environment, op string, tr trial) (isCompared bool, err error) {
-	got, ourErr := execute(ours, op, tr.attrs, tr.inputs...)
-	if errors.Is(ourErr, status.Internal) {
-		return false, ourErr
-	}
-	if errors.Is(ourErr, status.Unimplemented) || errors.Is(ourErr, status.ResourceExhausted) {
+func compare(ours *fallback.Environment, theirs *oracle, op string, tr trial) (isCompared bool, err error) {
+	got, err := execute(ours, op, tr.attrs, tr.inputs...)
+	switch code := status.CodeOf(err); {
+	case code == status.Internal:
+		return false, err
+	case code == status.Unimplemented, code == status.ResourceExhausted:
 		return false, nil
 	}
-	// With nothing to compute, many of TensorFlow's kernels return before they check the call, or crash.
-	if ourErr != nil && slices.ContainsFunc(tr.inputs, isEmpty) {
+	want, isAnswered := theirs.ask(op, tr)
+	switch isRefused := err != nil; {
+	case !isAnswered: // Our kernels may accept more than TensorFlow's.
 		return false, nil
-	}
-	if *logTrials {
-		fmt.Println(op, tr, "\nkfrt:", ourErr)
-	}
-	want, theirErr := execute(theirs, op, tr.attrs, tr.inputs...)
-	if theirErr != nil {
-		return false, nil //nolint:nilerr // Our kernels may accept more than TensorFlow's.
-	}
-	if ourErr != nil && (slices.ContainsFunc(want, isEmpty) || uncheckedByTensorFlow.MatchString(op)) {
+	case isRefused && mayBeUnchecked(op, tr, want):
 		return false, nil
-	} else if ourErr != nil {
-		return false, fmt.Errorf("%w; TensorFlow answers %v", ourErr, want)
-	}
-	if defined, ok := definedOutputs[op]; ok {
-		want = want[:defined]
+	case isRefused:
+		return false, fmt.Errorf("%w; TensorFlow answers %v", err, want)
 	}
 	for i := range want {
-		if op == "Cholesky" && !isFinite(want[i]) {
-			continue // Nothing else is defined for a matrix that is not positive definite.
+		if !isDefined(op, tr, i, got[i], want[i]) {
+			continue
 		}
-		if want[i].DType().IsComplex() && !isFinite(want[i]) {
-			continue // Libraries disagree on which parts of an infinite complex number are NaN.
-		}
-		if strings.HasPrefix(op, "Decode") && got[i].DType() == tensor.Uint8 && want[i].DType() == tensor.Uint8 {
-			// Decoders round differently, and the recorded tolerance says by how many levels.
+		allowed := tolerance(tr, want[i])
+		if isJPEG(tr) && got[i].DType() == tensor.Uint8 && want[i].DType() == tensor.Uint8 {
+			allowed.Absolute = jpegLevels
 			got[i], want[i] = cast(ours, got[i], tensor.Float64), cast(ours, want[i], tensor.Float64)
 		}
-		if err := conformance.Compare(got[i], want[i], tolerance(tr, want[i])); err != nil {
+		if err := conformance.Compare(got[i], want[i], allowed); err != nil {
 			return false, fmt.Errorf("output %d: %w", i, err)
 		}
+		isCompared = true
 	}
-	return true, nil
+	return isCompared, nil
+}
+
+// jpegLevels is how far JPEG decoders differ in the conformance suites.
+const jpegLevels = 10
+
+func isJPEG(tr trial) bool {
+	if len(tr.inputs) == 0 || tr.inputs[0].DType() != tensor.String || tr.inputs[0].Len() != 1 {
+		return false
+	}
+	return strings.HasPrefix(tensor.Flat[string](tr.inputs[0])[0], "\xff\xd8\xff")
 }
 
 // tolerance is that of the recorded call, or else what rounding in the narrowest dtype involved explains.

@@ -35,12 +35,10 @@ var exceptions = []exception{
 
 	// The rest are TensorFlow's own faults.
 	{"Round", "it gives 0 for every integer", func(tr trial) bool { return tr.dtype("T").IsInteger() }},
-	{"BlockLSTM(V2)?", "it leaves later steps unwritten, and aborts past the last", func(tr trial) bool {
+	{"BlockLSTM(V2)?", "it leaves the steps past seq_len_max unwritten", func(tr trial) bool {
 		return tr.inputs[1].Rank() == 0 || tr.inputs[0].Len() != 1 || tr.inputs[0].At(0) != int64(tr.inputs[1].Dim(0))
 	}},
-	{"I?RFFT.*", "it leaves the output unwritten for an empty input, and aborts on a length of 0", func(tr trial) bool {
-		return isEmpty(tr.inputs[0]) || slices.ContainsFunc(tensor.Flat[int32](tr.inputs[1]), func(n int32) bool { return n <= 0 })
-	}},
+	{"I?RFFT.*", "it leaves the output unwritten for an empty input", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"DepthwiseConv2dNative.*", "it ignores dilations", func(tr trial) bool {
 		return slices.ContainsFunc(tr.attrs["dilations"].GetList().GetI(), func(n int64) bool { return n != 1 })
 	}},
@@ -51,19 +49,43 @@ var exceptions = []exception{
 		return !tr.inputs[0].Shape().Equal(tr.inputs[1].Shape())
 	}},
 	{"Stateless.*(V2|Shuffle)", "it reads past a short counter", func(tr trial) bool { return len(tr.inputs) > 2 && tr.inputs[2].Len() < 2 }},
-	{"UnicodeDecode.*", "it aborts on 32-bit splits", func(tr trial) bool { return tr.dtype("Tsplits") == tensor.Int32 }},
 	{"StringNGrams", "it returns empty strings if there are no splits", func(tr trial) bool { return isEmpty(tr.inputs[1]) }},
 	{"FusedBatchNorm.*", "it ignores the given statistics for an empty batch", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
-	{"ParseExampleV2", "its ragged splits for an empty batch lack the leading 0", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
+	{"ParseExampleV2", "it leaves the ragged splits of a scalar empty", func(tr trial) bool {
+		return tr.inputs[0].Rank() == 0 && len(tr.attrs["ragged_split_types"].GetList().GetType()) > 0
+	}},
+	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
+	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
+		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0
+	}},
 	{"Reverse(V2)?", "it does not check the axes of a scalar", func(tr trial) bool { return tr.inputs[0].Rank() == 0 }},
 }
 
-// uncheckedByTensorFlow matches the ops for which TensorFlow answers invalid calls that no simple rule describes.
-var uncheckedByTensorFlow = regexp.MustCompile("^TensorStridedSliceUpdate$") // It ignores the value for an empty slice.
+// mayBeUnchecked reports whether a call could be invalid although TensorFlow answers it. With nothing to
+// compute, many of its kernels return before their checks.
+func mayBeUnchecked(op string, tr trial, outputs []*tensor.Tensor) bool {
+	return slices.ContainsFunc(slices.Concat(tr.inputs, outputs), isEmpty) || op == "TensorStridedSliceUpdate" // Its slice may be empty.
+}
 
-// definedOutputs gives, for the ops whose later outputs are unwritten or unique only up to sign, how many are not.
-var definedOutputs = map[string]int{
-	"FusedBatchNorm": 3, "FusedBatchNormV2": 3, "FusedBatchNormV3": 3, "Qr": 0, "SelfAdjointEigV2": 1, "Svd": 1,
+// isDefined reports whether an output has just one right value.
+func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
+	switch op {
+	case "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3": // The rest are scratch space.
+		return index < 3
+	case "SelfAdjointEigV2", "Svd": // Vectors are unique only up to sign.
+		return index == 0
+	case "Qr":
+		return false
+	case "Cholesky": // A matrix that is not positive definite has no factor.
+		return isFinite(got)
+	}
+	switch dtype := want.DType(); {
+	case dtype.IsComplex(): // Libraries disagree on which parts of an infinite number are NaN.
+		return isFinite(want)
+	case dtype == tensor.Float16: // TensorFlow's intermediate values overflow sooner than ours.
+		return isFinite(want) || slices.ContainsFunc(tr.inputs, func(t *tensor.Tensor) bool { return !isFinite(t) })
+	}
+	return true
 }
 
 func exceptionsOf(op string) []exception {

@@ -175,6 +175,9 @@ func (g generator) vary(tr trial) trial {
 			}
 			if !shape.Equal(input.Shape()) && shape.Len() < 1<<16 {
 				varied.inputs[i] = g.resample(input, shape)
+				if input.DType().IsFloat() { // Repeated values would make singular matrices.
+					varied.inputs[i] = g.perturb(varied.inputs[i])
+				}
 			}
 		}
 	default:

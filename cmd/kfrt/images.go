@@ -25,11 +25,12 @@ type imageFlags struct {
 
 func (f *imageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.resize, "resize", false, "scale an image to the size that the model expects")
-	cmd.Flags().Float32SliceVar(&f.pixelRange, "pixel-range", nil, "the values `BLACK,WHITE` of an image's pixels (default 0,255)")
+	cmd.Flags().Float32SliceVar(&f.pixelRange, "pixel-range", []float32{0, 255}, "the values `BLACK,WHITE` of an image's pixels")
+	cmd.Flags().Lookup("pixel-range").DefValue = "0,255"
 }
 
 func (f *imageFlags) check() error {
-	if f.pixelRange != nil && len(f.pixelRange) != 2 {
+	if len(f.pixelRange) != 2 {
 		return usagef("--pixel-range takes two numbers, such as 0,1")
 	}
 	return nil
@@ -90,10 +91,7 @@ func (f *imageFlags) decode(data []byte, info kfrt.TensorInfo) (*tensor.Tensor, 
 	if err != nil {
 		return nil, err
 	}
-	black, white := float32(0), float32(255)
-	if f.pixelRange != nil {
-		black, white = f.pixelRange[0], f.pixelRange[1]
-	}
+	black, white := f.pixelRange[0], f.pixelRange[1]
 	values := make([]float32, pixels.Len())
 	area := pixels.Len() / layout.channels
 	for i, level := range pixels.Bytes() {

@@ -36,7 +36,7 @@ type givenInput struct {
 type decoder func(kfrt.TensorInfo) (*tensor.Tensor, error)
 
 func (f *inputFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.each, "input", nil, "`NAME=VALUE`, where VALUE is a .npy, JSON, PNG or JPEG file or a JSON literal; repeat for more")
+	cmd.Flags().StringArrayVar(&f.each, "input", nil, "an input as `NAME=VALUE`, where VALUE is a .npy, JSON, PNG or JPEG file or a JSON literal; repeat for more")
 	cmd.Flags().StringVar(&f.all, "inputs", "", "a `FILE` of inputs by name: a .npz archive or a JSON object")
 	f.images.register(cmd)
 }

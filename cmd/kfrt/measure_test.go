@@ -48,8 +48,8 @@ func TestSamplesAreBounded(t *testing.T) {
 
 func TestProfileAndTrace(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace.json")
-	printed := succeed(t, "profile", digitsModel, "--input", sevenInput, "--duration", "0", "--top", "1", "--trace", path)
-	assert.Regexp(t, `% +\d+\.\d +2 +\S*Conv2D\S*\n`, printed, "two convolutions, with their GFLOP/s")
+	printed := succeed(t, "profile", digitsModel, "--input", sevenInput, "--duration", "0", "--no-optimize", "--top", "1", "--trace", path)
+	assert.Regexp(t, `% +\d+\.\d +2 +Conv2D\n`, printed, "two convolutions, with their GFLOP/s")
 	assert.Contains(t, printed, "more nodes")
 
 	data, err := os.ReadFile(path)

@@ -28,6 +28,9 @@ func locate(fsys fs.FS, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if isCompanion(path.Base(name)) {
+		return "", status.Errorf(status.InvalidArgument, "this file only accompanies a SavedModel: name the folder that holds it")
+	}
 	if !info.IsDir() {
 		return name, nil
 	}
@@ -61,6 +64,9 @@ func savedModelFile(fsys fs.FS, folder string) (string, bool) {
 	return "", false
 }
 
+// isCompanion reports whether a file is one of those beside saved_model.pb that hold no graph.
+func isCompanion(name string) bool { return name == "fingerprint.pb" || name == "keras_metadata.pb" }
+
 func exists(fsys fs.FS, name string) bool {
 	_, err := fs.Stat(fsys, name)
 	return err == nil
@@ -71,7 +77,7 @@ func explainFolder(fsys fs.FS, folder string, entries []fs.DirEntry) error {
 	const missing = "the folder has no saved_model.pb"
 	for _, entry := range entries {
 		_, isModel := savedModelFile(fsys, path.Join(folder, entry.Name()))
-		if isModel || path.Ext(entry.Name()) == ".pb" && entry.Name() != "fingerprint.pb" && entry.Name() != "keras_metadata.pb" {
+		if isModel || path.Ext(entry.Name()) == ".pb" && !isCompanion(entry.Name()) {
 			return status.Errorf(status.NotFound, "%s; did you mean %q inside it?", missing, entry.Name())
 		}
 	}

@@ -139,6 +139,7 @@ func TestOtherFilesAreNamed(t *testing.T) {
 		{files("m/ckpt-1.index", ""), "m/ckpt-1", "bare checkpoint", status.InvalidArgument},
 		{files("m/saved_model.pb", pointer), "m", "git lfs pull", status.InvalidArgument},
 		{files("m/export/saved_model.pb", ""), "m", `did you mean "export"`, status.NotFound},
+		{files("m/fingerprint.pb", "\x08\x01"), "m/fingerprint.pb", "name the folder", status.InvalidArgument},
 		{files("m/notes", ""), "m", "no saved_model.pb", status.NotFound},
 		{files(), "m", `model "m": no such file`, status.NotFound},
 		{files("m.pb", ""), "m.pb", "empty", status.InvalidArgument},

@@ -16,6 +16,7 @@ type call struct {
 	model    *kfrt.Model
 	callable *kfrt.Callable
 	inputs   []*tensor.Tensor
+	isRandom bool
 	// loadTime covers loading and binding, but not reading the inputs.
 	loadTime time.Duration
 }
@@ -33,10 +34,9 @@ func (f *callFlags) prepare(cmd *cobra.Command, path string, random *randomFlags
 	if err != nil {
 		return nil, err
 	}
-	c := &call{model: model}
-	isRandom := random != nil && len(given) == 0
+	c := &call{model: model, isRandom: random != nil && len(given) == 0}
 	var names []string // nil binds them all
-	if !isRandom {
+	if !c.isRandom {
 		names, err = inputNames(given, model, f.signature)
 	}
 	if err == nil {
@@ -45,7 +45,7 @@ func (f *callFlags) prepare(cmd *cobra.Command, path string, random *randomFlags
 	c.loadTime = time.Since(start)
 	switch {
 	case err != nil:
-	case isRandom:
+	case c.isRandom:
 		c.inputs, err = random.inputs(c.callable.Inputs())
 	default:
 		c.inputs, err = decodeInputs(given, c.callable.Inputs())
@@ -93,6 +93,9 @@ func (c *call) repeater(ctx context.Context) func() error {
 	outputs := make([]*tensor.Tensor, len(c.callable.Outputs()))
 	return func() error {
 		if err := c.callable.CallInto(ctx, c.inputs, outputs); err != nil {
+			if c.isRandom && status.CodeOf(err) == status.InvalidArgument {
+				return status.Annotate(err, "the random inputs may not suit the model, so try --shape or --input")
+			}
 			return err
 		}
 		for _, output := range outputs {

@@ -47,6 +47,9 @@ func writeFile(path string, write func(io.Writer) error) error {
 func replaceFile(path string, write func(io.Writer) error) error {
 	mode := os.FileMode(0o666)
 	if existing, err := os.Stat(path); err == nil {
+		if existing.IsDir() {
+			return status.Errorf(status.InvalidArgument, "that is a folder")
+		}
 		if !existing.Mode().IsRegular() { // A pipe or a device must not be replaced.
 			return writeThrough(path, os.O_WRONLY, 0, write)
 		}

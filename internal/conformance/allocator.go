@@ -2,32 +2,34 @@ package conformance
 
 import (
 	"sync/atomic"
-	"unsafe"
 
+	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-// checkedAllocator counts the buffers on loan, and spoils their contents when they
-// go out and when they come back, so that a kernel that relies on either gives a wrong answer.
-type checkedAllocator struct{ lent atomic.Int64 }
+// JunkAllocator counts the buffers on loan, and soils their contents when they go out
+// and when they come back, so that a kernel that relies on either gives a wrong answer.
+type JunkAllocator struct{ lent atomic.Int64 }
 
-func (a *checkedAllocator) Allocate(bytes int) (tensor.Buffer, error) {
-	const alignment = 64
-	memory := make([]byte, bytes+alignment)
-	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % alignment)
-	memory = memory[skip:][:bytes:bytes]
-	spoil(memory)
+// Allocate lends a soiled scratch buffer.
+func (a *JunkAllocator) Allocate(bytes int) (tensor.Buffer, error) {
+	memory := aligned.Bytes(max(bytes, 1))[:bytes]
+	Soil(memory)
 	a.lent.Add(1)
 	return tensor.Buffer{Bytes: memory, Owner: a, Scratch: true}, nil
 }
 
-func (a *checkedAllocator) Free(buffer tensor.Buffer) {
-	spoil(buffer.Bytes)
+// Free takes a buffer back.
+func (a *JunkAllocator) Free(buffer tensor.Buffer) {
+	Soil(buffer.Bytes)
 	a.lent.Add(-1)
 }
 
-// spoil makes every float NaN, and every integer -1.
-func spoil(memory []byte) {
+// Lent returns how many buffers have not come back.
+func (a *JunkAllocator) Lent() int64 { return a.lent.Load() }
+
+// Soil makes every float NaN, and every signed integer -1.
+func Soil(memory []byte) {
 	for done := copy(memory, "\xff"); done < len(memory); {
 		done += copy(memory[done:], memory[:done])
 	}

@@ -141,15 +141,15 @@ func (in *interpreter) invoke(kernel *fallback.Kernel, inputs, constants []*tens
 			continue
 		}
 		outputs[i] = output.Clone()
-		spoilIfOwned(output)
+		soilIfOwned(output)
 		in.invoker.Pool().Release(output)
 	}
 	return outputs, nil
 }
 
-// spoilIfOwned spoils a tensor that is about to be recycled. Small ones never reach the allocator.
-func spoilIfOwned(t *tensor.Tensor) {
+// soilIfOwned soils a tensor that is about to be recycled. Small ones never reach the allocator.
+func soilIfOwned(t *tensor.Tensor) {
 	if t.IsExclusive() {
-		spoil(t.Bytes())
+		Soil(t.Bytes())
 	}
 }

@@ -50,12 +50,12 @@ func kernelRunner(host *hostctx.Host) Runner {
 
 		env := &fallback.Environment{Host: host, Ops: opmeta.NewRegistry(opmeta.Default()), Kernels: fallback.NewRegistry(fallback.Default())}
 		lendCast(t, env)
-		memory := new(checkedAllocator)
+		memory := new(JunkAllocator)
 		run := newInterpreter(t, &graph, env, memory, inputs)
 		run.sharesInputs = host.Threads() > 1
 		outputs, err := run.fetch(c.Outputs)
 		if !run.keepsState {
-			require.Zero(t, memory.lent.Load(), "buffers were not released")
+			require.Zero(t, memory.Lent(), "buffers were not released")
 		}
 		return outputs, err
 	}

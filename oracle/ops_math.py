@@ -381,6 +381,8 @@ def accumulate(d: Draw) -> Cases:
 @op("Rsqrt Expm1 Log1p Sigmoid Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh")
 def complex_functions(d: Draw) -> Cases:
     yield case("complex128", d.floats(9, dtype=C128, low=-1.2, high=1.2))
+    if d.op.startswith("A"):
+        yield case("complex_large", np.array([1e18 + 1j, -1e18 + 1j, 1 + 1e9j, -3e5 - 4e5j]))
 
 
 @op("SquaredDifference MulNoNan DivNoNan Xdivy Xlogy Xlog1py Pow")

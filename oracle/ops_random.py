@@ -11,7 +11,7 @@ import tensorflow as tf
 from opcase import BF16, F16, F32, F64, I32, I64, STRING, U32, U64, Cases, Const, Draw, case, label, op, raw
 
 BAD = "InvalidArgument"
-PHILOX, AUTO_SELECT = 1, 3
+PHILOX, THREEFRY, AUTO_SELECT = 1, 2, 3
 # op: (mean, mean square)
 MOMENTS = {
     "RandomUniform": (1 / 2, 1 / 3),
@@ -59,6 +59,7 @@ def keyed(d: Draw) -> Cases:
         yield case(name, shape, words(1), words(2), Const(PHILOX), *bounds, **attrs)
     _, shape, bounds, attrs = next(requests(d))
     yield case("counter_carries", shape, words(1), np.uint64([2**64 - 2, 5]), PHILOX, *bounds, **attrs)
+    yield case("threefry", shape, words(1), words(2), THREEFRY, *bounds, **attrs, error=True)
     yield case("from_a_seed", shape, [42, 7], *bounds, graph=seeded, **attrs)
 
 

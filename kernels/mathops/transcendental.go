@@ -26,15 +26,15 @@ var analyticFunctions = []struct {
 	{"Sin", math.Sin, cmplx.Sin},
 	{"Cos", math.Cos, cmplx.Cos},
 	{"Tan", math.Tan, cmplx.Tan},
-	{"Asin", math.Asin, cmplx.Asin},
-	{"Acos", math.Acos, cmplx.Acos},
-	{"Atan", math.Atan, cmplx.Atan},
+	{"Asin", math.Asin, complexAsin},
+	{"Acos", math.Acos, complexAcos},
+	{"Atan", math.Atan, complexAtan},
 	{"Sinh", math.Sinh, cmplx.Sinh},
 	{"Cosh", math.Cosh, cmplx.Cosh},
 	{"Tanh", math.Tanh, complexTanh},
-	{"Asinh", math.Asinh, cmplx.Asinh},
-	{"Acosh", math.Acosh, cmplx.Acosh},
-	{"Atanh", math.Atanh, cmplx.Atanh},
+	{"Asinh", math.Asinh, complexAsinh},
+	{"Acosh", math.Acosh, complexAcosh},
+	{"Atanh", math.Atanh, complexAtanh},
 }
 
 func init() {
@@ -84,36 +84,6 @@ func timesUnlessZero[T inexact](f func(T) T) func(x, y T) T {
 		}
 		return x * f(y)
 	}
-}
-
-func complexExpm1(z complex128) complex128 {
-	grown, halfSine := math.Expm1(real(z)), math.Sin(imag(z)/2)
-	return complex(grown-2*halfSine*halfSine*(grown+1), (grown+1)*math.Sin(imag(z)))
-}
-
-func complexLog1p(z complex128) complex128 {
-	x, y := real(z), imag(z)
-	if cmplx.Abs(z) > 0.5 {
-		return cmplx.Log(1 + z)
-	}
-	return complex(math.Log1p(x*(2+x)+y*y)/2, math.Atan2(y, 1+x))
-}
-
-// complexTanh stays finite where the hyperbolic cosine inside cmplx.Tanh overflows.
-func complexTanh(z complex128) complex128 {
-	const saturated = 350
-	if math.Abs(real(z)) > saturated {
-		return complex(math.Copysign(1, real(z)), 0)
-	}
-	return cmplx.Tanh(z)
-}
-
-// complexPower avoids the panic of cmplx.Pow on zero to a power that is partly infinite and partly NaN.
-func complexPower(x, y complex128) complex128 {
-	if math.IsNaN(real(y)) {
-		return cmplx.NaN()
-	}
-	return cmplx.Pow(x, y)
 }
 
 func checkExponents[T tensor.Integer](y []T) error {

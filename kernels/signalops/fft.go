@@ -59,7 +59,8 @@ func newFFT(last direction, rank int) fallback.Factory {
 				k.passes[axis].direction = inverse
 			}
 		}
-		if k.passes[rank-1].direction = last; last == fromReal {
+		k.passes[rank-1] = pass{last, rank - 1, &planCache{isReal: last == fromReal || last == toReal}}
+		if last == fromReal {
 			slices.Reverse(k.passes)
 		}
 		return k, nil
@@ -141,11 +142,11 @@ func (j lineJob) Run(_, lo, hi int) {
 		switch j.direction {
 		case forward:
 			from.loadComplexes(p.bins)
-			p.forward()
+			p.transform(p.bins)
 			to.storeComplexes(p.bins, 1)
 		case inverse:
 			from.loadComplexes(p.bins)
-			p.inverse()
+			p.transform.invert(p.bins)
 			to.storeComplexes(p.bins, 1/float64(j.n))
 		case fromReal:
 			from.loadReals(p.samples)

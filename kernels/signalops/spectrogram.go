@@ -29,7 +29,7 @@ type spectrogram struct {
 }
 
 func newSpectrogram(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &spectrogram{}
+	k := &spectrogram{plans: planCache{isReal: true}}
 	if err := cmp.Or(c.GetAttr("window_size", &k.windowSize), c.GetAttr("stride", &k.stride), c.GetAttr("magnitude_squared", &k.isSquared)); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func TestDifferential(t *testing.T) {
 
 func (g generator) next(recorded []trial) (trial, bool) {
 	if len(recorded) == 0 {
-		return g.fromSignature()
+		return g.acceptedFromSignature()
 	}
 	tr := choose(g, recorded...)
 	for range 1 + g.IntN(3) {

@@ -29,9 +29,8 @@ var exceptions = []exception{
 	{"CombinedNonMaxSuppression", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[1]) }},
 	{"CTCBeamSearchDecoder", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[0]) }},
 	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
-	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", func(tr trial) bool {
-		return tr.dtype("T").IsFloat() && tr.dtype("T").Size() == 2
-	}},
+	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", isHalf},
+	{"Decode.*Jpeg", "decoders shrink an image with different filters", func(tr trial) bool { return tr.attrs["ratio"].GetI() != 1 }},
 
 	// The rest are TensorFlow's own faults.
 	{"Round", "it gives 0 for every integer", func(tr trial) bool { return tr.dtype("T").IsInteger() }},
@@ -54,6 +53,8 @@ var exceptions = []exception{
 	{"ParseExampleV2", "it leaves the ragged splits of a scalar empty", func(tr trial) bool {
 		return tr.inputs[0].Rank() == 0 && len(tr.attrs["ragged_split_types"].GetList().GetType()) > 0
 	}},
+	{"Unique.*", "it tells -0 from 0 in 16-bit floats only", isHalf},
+	{"Decode(Png|Image)", "it can give an alpha of 15 to a 4-bit image", func(tr trial) bool { return tr.attrs["channels"].GetI() == 4 }},
 	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
 		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0
@@ -64,8 +65,11 @@ var exceptions = []exception{
 // mayBeUnchecked reports whether a call could be invalid although TensorFlow answers it. With nothing to
 // compute, many of its kernels return before their checks.
 func mayBeUnchecked(op string, tr trial, outputs []*tensor.Tensor) bool {
-	return slices.ContainsFunc(slices.Concat(tr.inputs, outputs), isEmpty) || op == "TensorStridedSliceUpdate" // Its slice may be empty.
+	return slices.ContainsFunc(slices.Concat(tr.inputs, outputs), isEmpty) || trustsItsIndices.MatchString(op)
 }
+
+// trustsItsIndices matches the ops for which TensorFlow answers even if indices and shapes contradict each other.
+var trustsItsIndices = regexp.MustCompile("^(Sparse|Ragged|UnravelIndex|ScatterNdNonAliasingAdd|TensorStridedSliceUpdate)")
 
 // isDefined reports whether an output has just one right value.
 func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
@@ -73,6 +77,8 @@ func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
 	case "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3": // The rest are scratch space.
 		return index < 3
 	case "SelfAdjointEigV2", "Svd": // Vectors are unique only up to sign.
+		return index == 0
+	case "SparseReorder": // Values at equal indices may come in any order.
 		return index == 0
 	case "Qr":
 		return false
@@ -95,6 +101,10 @@ func exceptionsOf(op string) []exception {
 }
 
 func always(trial) bool { return true }
+
+func isHalf(tr trial) bool {
+	return tr.dtype("T") == tensor.Float16 || tr.dtype("T") == tensor.BFloat16
+}
 
 func isEmpty(t *tensor.Tensor) bool { return t.Len() == 0 }
 

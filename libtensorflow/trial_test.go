@@ -4,6 +4,7 @@ package libtensorflow_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/internal/conformance"
 	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 	"github.com/kfrt/kfrt/tfpb"
 )
@@ -75,7 +77,19 @@ type generator struct {
 
 func choose[T any](g generator, options ...T) T { return options[g.IntN(len(options))] }
 
-// fromSignature makes a trial of an op that has no suite. Its inputs share a shape, or are scalars.
+// acceptedFromSignature searches for a call that the kernel accepts, for an op that has no suite.
+func (g generator) acceptedFromSignature() (trial, bool) {
+	for range 50 {
+		if tr, ok := g.fromSignature(); ok {
+			if _, err := execute(g.env, g.meta.Name, tr.attrs, tr.inputs...); err == nil || errors.Is(err, status.Internal) {
+				return tr, true
+			}
+		}
+	}
+	return trial{}, false
+}
+
+// fromSignature makes a trial from nothing. Its inputs share a shape, or are scalars.
 func (g generator) fromSignature() (trial, bool) {
 	tr := trial{attrs: opmeta.Attrs{}}
 	for _, def := range g.meta.Attrs {

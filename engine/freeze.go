@@ -58,36 +58,31 @@ func (z *freezer) value(name fallback.ResourceName) *tensor.Tensor {
 	return z.frozen[name]
 }
 
-// settle takes note of an optimised signature, or of nil for one that failed. It returns how many bytes
-// it has let go of.
-func (z *freezer) settle(f *graph.Function, survey executor.Survey) (freed int) {
+// settle takes note of a signature that has been optimised.
+func (z *freezer) settle(f *graph.Function, survey executor.Survey) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	unseen := 0
+	inCallees := 0
 	for _, op := range variableOps {
-		unseen += survey.Ops[op]
+		inCallees += survey.Ops[op]
 	}
-	if f != nil {
-		for _, n := range f.Nodes() {
-			if n.Is(variableOps...) {
-				z.stillRead[resourceName(n)] = true
-				unseen--
-			}
+	for _, n := range f.Nodes() {
+		if n.Is(variableOps...) {
+			z.stillRead[resourceName(n)] = true
+			inCallees--
 		}
 	}
 	// A callee that names variables of its own could read any of them, so that signature stays pending.
-	if unseen == 0 {
+	if inCallees == 0 {
 		z.pending--
 	}
 	if z.pending > 0 {
-		return 0
+		return
 	}
-	for name, value := range z.frozen {
+	for name := range z.frozen {
 		if variable, err := z.resources.Variable(name); err == nil && !z.stillRead[name] {
 			variable.Assign(nil)
-			freed += len(value.Bytes())
 		}
 	}
 	clear(z.frozen)
-	return freed
 }

@@ -2,17 +2,11 @@ package engine
 
 import (
 	"io/fs"
-	"runtime"
 	"slices"
 	"sync"
 
-	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/savedmodel"
 )
-
-// collectAfterBytes is the size of dropped weights from which they are collected at once, so that their
-// memory serves for the packed ones.
-const collectAfterBytes = 32 << 20
 
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
 // versions, or a GraphDef, binary or text. It restores a SavedModel's checkpoint, runs its init op and
@@ -116,13 +110,10 @@ func (m *Model) compileCut(c *cut) (*compiled, error) {
 		config.Frozen = m.freezer.value
 	}
 	if err := m.core.optimize(f, config); err != nil {
-		if m.freezer != nil {
-			m.freezer.settle(nil, executor.Survey{})
-		}
 		return nil, err
 	}
-	if m.freezer != nil && m.freezer.settle(f, m.core.executor.Survey(f)) >= collectAfterBytes {
-		runtime.GC()
+	if m.freezer != nil {
+		m.freezer.settle(f, m.core.executor.Survey(f))
 	}
 	compiled, err := m.core.compile(f)
 	if err == nil {

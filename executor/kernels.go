@@ -17,8 +17,12 @@ import (
 // opPacked stands for a constant that only kernels hold, in a form of their own.
 const opPacked = "_KfrtPacked"
 
-// minWeightLen is the size from which a constant is worth freeing.
-const minWeightLen = 1024
+const (
+	// minWeightBytes is the size from which a constant is worth freeing.
+	minWeightBytes = 4 << 10
+	// minParallelBytes is the size from which a node's constants are worth packing on another goroutine.
+	minParallelBytes = 32 << 10
+)
 
 func init() {
 	opmeta.Register(opmeta.Op(opPacked).Output("output: dtype").Attr("dtype: type", "shape: shape"))
@@ -30,47 +34,71 @@ type builtKernel struct {
 	attrs  opmeta.Attrs
 }
 
+// construction is the making of one node's kernel.
+type construction struct {
+	function *analysis
+	node     *node
+	// bytes is the size of the node's constant inputs.
+	bytes int
+	err   error
+}
+
 // constructKernels gives each node its kernel. Meanwhile only the nodes that still need a weight hold it,
 // so that it can be collected as soon as it is packed.
 func (c *compiler) constructKernels() error {
-	var constructors errgroup.Group
-	constructors.SetLimit(c.env.Host.Threads())
-	failures := make([][]error, len(c.pending))
+	var all []*construction
 	for _, a := range c.pending {
 		c.handOutConstants(a)
-	}
-	for i, a := range c.pending {
-		failures[i] = make([]error, len(a.nodes))
-		for j, n := range a.nodes {
-			if n.kind != kindKernel {
-				continue
-			}
-			c.program.isStateful = c.program.isStateful || n.IsStateful() || takesHandle(n)
-			construct := func() error {
-				failures[i][j] = c.construct(a, n)
-				return nil
-			}
-			if c.env.Host.Threads() == 1 || !slices.ContainsFunc(n.constants, isWeight) {
-				_ = construct()
-			} else {
-				constructors.Go(construct)
+		for _, n := range a.nodes {
+			if n.kind == kindKernel {
+				c.program.isStateful = c.program.isStateful || n.IsStateful() || takesHandle(n)
+				all = append(all, &construction{function: a, node: n, bytes: totalBytes(n.constants)})
 			}
 		}
 	}
-	_ = constructors.Wait() // Errors are kept by node, so that the one reported does not depend on timing.
-	for i, a := range c.pending {
-		if err := cmp.Or(failures[i]...); err != nil {
-			return a.locate(err)
+	c.constructAll(all)
+	// The error that is reported is the first in the graph, not in time.
+	for _, k := range all {
+		if k.err != nil {
+			return k.function.locate(k.err)
 		}
 	}
 	return c.recordKernels(c.pending[0])
 }
 
+// constructAll starts with the largest weights. The threads then finish together, and what the large ones
+// free can hold the small ones.
+func (c *compiler) constructAll(all []*construction) {
+	var constructors errgroup.Group
+	var memory reclaimer
+	constructors.SetLimit(c.env.Host.Threads())
+	for _, k := range slices.SortedStableFunc(slices.Values(all), func(a, b *construction) int { return cmp.Compare(b.bytes, a.bytes) }) {
+		construct := func() error {
+			k.err = c.construct(k.function, k.node)
+			memory.drop(k.bytes - totalBytes(k.node.constants))
+			return nil
+		}
+		if c.env.Host.Threads() > 1 && k.bytes >= minParallelBytes {
+			constructors.Go(construct)
+		} else {
+			_ = construct()
+		}
+	}
+	_ = constructors.Wait()
+}
+
+func totalBytes(tensors []*tensor.Tensor) (bytes int) {
+	for _, t := range tensors {
+		if t != nil {
+			bytes += len(t.Bytes())
+		}
+	}
+	return bytes
+}
+
 func takesHandle(n *node) bool {
 	return slices.ContainsFunc(n.Inputs(), func(o graph.Output) bool { return o.IsRef() || o.DType() == tensor.Resource })
 }
-
-func isWeight(t *tensor.Tensor) bool { return t != nil && t.Len() >= minWeightLen }
 
 // handOutConstants gives the kernel nodes their constant inputs, and takes from the graph the weights that
 // nothing else reads.
@@ -89,7 +117,7 @@ func (c *compiler) handOutConstants(a *analysis) {
 			continue
 		}
 		c.program.constantBytes += int64(n.value.Len() * n.value.DType().Size())
-		if isWeight(n.value) && !n.mayBeDead && !slices.ContainsFunc(n.Uses(), needsValue) {
+		if len(n.value.Bytes()) >= minWeightBytes && !n.mayBeDead && !slices.ContainsFunc(n.Uses(), needsValue) {
 			n.Rewrite(opPacked, opmeta.Attrs{"dtype": opmeta.Value(n.value.DType()), "shape": opmeta.Value(n.value.Shape())})
 			n.value = nil
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // maxChannels bounds the vectors that fusion makes from a scalar and a size.
-const maxChannels = 1 << 20
+const maxChannels = 1 << 16
 
 var (
 	batchNormOps = []string{"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}

@@ -7,15 +7,21 @@ import (
 	"github.com/kfrt/kfrt/opmeta"
 )
 
-// maxCallDepth is how deep passes follow calls, branches and loops. What lies deeper stays as it is.
-const maxCallDepth = 200
+const (
+	// maxCallDepth is how deep passes expand calls, branches and loops. What lies deeper stays as it is.
+	maxCallDepth = 200
+	// maxInstanceBytes bounds the attributes of all instances of generic functions together. Functions
+	// that pass each other on as attributes can have instances without end.
+	maxInstanceBytes = 1 << 20
+)
 
 // callGraph imports, checks and measures each function of a library once.
 type callGraph struct {
 	library *graph.Library
 	callees map[string]*callee
 	// open counts the functions that are being measured.
-	open int
+	open          int
+	instanceBytes int
 }
 
 // callee is what passes know about an instantiated function.
@@ -41,14 +47,19 @@ func (g *callGraph) find(ref opmeta.Func) *callee {
 	}
 	found := &callee{}
 	g.callees[key] = found
-	if g.open >= maxCallDepth {
+	if g.instanceBytes += len(key) - len(ref.Name); key != ref.Name && g.instanceBytes > maxInstanceBytes {
 		return found
 	}
 	f, err := g.library.Instantiate(ref)
 	if err != nil || !isConcrete(f) || f.Verify() != nil {
 		return found
 	}
-	found.function, found.measuring = f, true
+	found.function = f
+	if g.open >= maxCallDepth {
+		found.recursive = true // For all we know.
+		return found
+	}
+	found.measuring = true
 	g.open++
 	found.inlinedSize = f.Len() + g.growth(f)
 	g.open--

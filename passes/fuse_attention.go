@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/kfrt/kfrt/graph"
@@ -18,14 +17,9 @@ var fuseAttentions = atEach(fuseAttention, append([]string{"Einsum"}, batchMatMu
 // hidingScore is a score so low that adding any real one leaves it as it is.
 const hidingScore = -1e30
 
-// labelled is a tensor with a label for each dimension.
-type labelled struct {
-	value  graph.Output
-	labels string
-}
-
 type attention struct {
 	*rewriter
+	rank              int
 	query, key, value labelled
 	scale             float64
 	// mask is added to the scores. Or else visible selects between them and the constant hidden.
@@ -35,7 +29,6 @@ type attention struct {
 }
 
 func fuseAttention(r *rewriter, n *graph.Node) {
-	a := &attention{rewriter: r, scale: 1}
 	operands, output, ok := r.productOf(n)
 	if !ok || !r.canRun(opAttention) {
 		return
@@ -43,64 +36,58 @@ func fuseAttention(r *rewriter, n *graph.Node) {
 	if !operands[0].value.Is("Softmax") {
 		operands[0], operands[1] = operands[1], operands[0]
 	}
-	weights := operands[0]
-	names := namesOf(weights.labels, "bhts")
+	a, weights := &attention{rewriter: r, rank: len(output)}, operands[0]
+	names := namesOf(weights.labels, a.layout("bhts"))
 	a.value, output = labelled{operands[1].value, names.apply(operands[1].labels)}, names.apply(output)
-	if !weights.value.Is("Softmax") || !hasLabels(a.value.labels, "bhsd") || !hasLabels(output, "bhtd") || !a.matchScores(weights.value.Node.Input(0)) {
+	if !weights.value.Is("Softmax") || !hasLabels(a.value.labels, a.layout("bhsd")) || !hasLabels(output, a.layout("bhtd")) ||
+		!a.matchScores(weights.value.Node.Input(0)) {
 		return
 	}
 	root := n
 	if user := n.SoleUser(); user != nil {
-		if order, ok := r.permutation(user.Output(0)); ok {
+		if order, ok := r.permutation(user.Output(0)); ok && a.isLayout(permuted(output, order)) {
 			root, output = user, permuted(output, order)
 		}
 	}
 	a.readShapesFromOperands()
-	a.query, a.key, a.value = a.beforeTranspose(a.unscaled(a.query)), a.beforeTranspose(a.unscaled(a.key)), a.beforeTranspose(a.value)
-	if output != "bthd" && output != "bhtd" || a.scale <= 0 || !isFinite(a.scale) || float32(a.scale) == 0 ||
-		!encloses(root, a.query.value, a.key.value, a.value.value, a.mask) {
-		return
+	a.query, a.key, a.value = r.beforeTranspose(a.unscaled(a.query)), r.beforeTranspose(a.unscaled(a.key)), r.beforeTranspose(a.value)
+	if a.isLayout(output) && float32(a.scale) > 0 && isFinite(a.scale) && encloses(root, a.query.value, a.key.value, a.value.value, a.mask) {
+		a.fuse(root, output == a.layout("bhtd"))
 	}
-	queryLayout, keyLayout := "bthd", "bshd"
-	if a.query.labels == "bhtd" {
-		queryLayout, keyLayout = "bhtd", "bhsd"
+}
+
+// layout drops the batch from the labels of rank 4 if the tensors have rank 3. Theirs counts as the heads.
+func (a *attention) layout(labels string) string { return labels[len(labels)-a.rank:] }
+
+// isLayout reports whether the fused op can write its output with these labels.
+func (a *attention) isLayout(labels string) bool {
+	return labels == a.layout("bthd") || labels == a.layout("bhtd")
+}
+
+func (a *attention) fuse(root *graph.Node, outputHeadsFirst bool) {
+	headsFirst := a.query.labels == a.layout("bhtd")
+	layouts := []string{"bthd", "bshd", "bshd"}
+	if headsFirst {
+		layouts = []string{"bhtd", "bhsd", "bhsd"}
 	}
-	inputs := []graph.Output{a.arranged(root, a.query, queryLayout), a.arranged(root, a.key, keyLayout), a.arranged(root, a.value, keyLayout)}
+	inputs := make([]graph.Output, len(layouts))
+	for i, operand := range []labelled{a.query, a.key, a.value} {
+		if inputs[i] = a.arranged(root, operand, a.layout(layouts[i])); a.rank == 3 {
+			inputs[i] = a.add(root, "batched", "ExpandDims", nil, inputs[i], a.constant(root, "axis", tensor.Scalar[int32](0)))
+		}
+	}
 	if a.visible.Node != nil {
-		a.mask = r.add(root, "mask", "SelectV2", nil, a.visible, r.constant(root, "visible", tensor.Scalar[float32](0)), a.hidden)
+		a.mask = a.add(root, "mask", "SelectV2", nil, a.visible, a.constant(root, "visible", tensor.Scalar[float32](0)), a.hidden)
 	}
 	if a.mask.Node != nil {
 		inputs = append(inputs, a.mask)
 	}
-	attrs := attrsOf("num_masks", len(inputs)-3, "scale", a.scale, "heads_first", queryLayout == "bhtd", "output_heads_first", output == "bhtd")
-	r.replace(root, opAttention, attrs, inputs...)
-}
-
-// productOf reads a product of two float32 tensors of rank 4 as an equation.
-func (r *rewriter) productOf(n *graph.Node) (operands [2]labelled, output string, ok bool) {
-	if n.NumInputs() != 2 || slices.ContainsFunc(n.Inputs(), func(o graph.Output) bool { return !isFloat32(o) || r.Of(o).Rank() != 4 }) {
-		return operands, "", false
+	attrs := attrsOf("num_masks", len(inputs)-len(layouts), "scale", a.scale, "heads_first", headsFirst, "output_heads_first", outputHeadsFirst)
+	if a.rank == 3 {
+		a.replace(root, "Squeeze", attrsOf("squeeze_dims", []int{0}), a.add(root, "attention", opAttention, attrs, inputs...))
+	} else {
+		a.replace(root, opAttention, attrs, inputs...)
 	}
-	labels := []string{"abik", "abkj"}
-	switch {
-	case n.Is("Einsum"):
-		equation, ok := r.Equation(n)
-		if !ok {
-			return operands, "", false
-		}
-		labels, output = equation.Inputs, equation.Output
-	case n.Is(batchMatMulOps...):
-		output = "abij"
-		for i, adjoint := range []string{"adj_x", "adj_y"} {
-			if n.Attr(adjoint).GetB() {
-				labels[i] = permuted(labels[i], []int{0, 1, 3, 2})
-			}
-		}
-	}
-	operands = [2]labelled{{n.Input(0), labels[0]}, {n.Input(1), labels[1]}}
-	// With five labels in all, the one that the first operand or the output lacks is the depth.
-	all := slices.Compact(slices.Sorted(slices.Values([]byte(labels[0] + labels[1] + output))))
-	return operands, output, len(output) == 4 && len(all) == 5 && distinct(labels[0]) && distinct(labels[1]) && distinct(output)
 }
 
 // matchScores reads what goes into the softmax.
@@ -131,22 +118,23 @@ func (a *attention) matchProduct(scores graph.Output) bool {
 		scores, a.scores = scaled, append(a.scores, scaled)
 	}
 	operands, output, ok := a.productOf(scores.Node)
-	if !ok {
+	if !ok || len(output) != a.rank {
 		return false
 	}
-	names := namesOf(output, "bhts")
+	names := namesOf(output, a.layout("bhts"))
 	a.query = labelled{operands[0].value, names.apply(operands[0].labels)}
 	a.key = labelled{operands[1].value, names.apply(operands[1].labels)}
 	if strings.Contains(a.key.labels, "t") {
 		a.query, a.key = a.key, a.query
 	}
-	return hasLabels(a.query.labels, "bhtd") && hasLabels(a.key.labels, "bhsd")
+	return hasLabels(a.query.labels, a.layout("bhtd")) && hasLabels(a.key.labels, a.layout("bhsd"))
 }
 
-// canMask reports whether a mask leaves the scores of rank 4, with a size of 1 wherever theirs is known to be.
+// canMask reports whether a mask has no more dimensions than the scores, and a size of 1 wherever
+// theirs is known to be.
 func (a *attention) canMask(mask graph.Output) bool {
 	fact, scores := a.Of(mask), a.Of(a.scores[0])
-	fits := fact.Ranked && fact.Rank() <= 4
+	fits := fact.Ranked && fact.Rank() <= a.rank
 	for i := 1; fits && i <= fact.Rank(); i++ {
 		fits = fact.Dim(-i).Is(1) || !scores.Dim(-i).Is(1)
 	}
@@ -169,11 +157,12 @@ func (a *attention) withoutAllTrue(visible graph.Output) graph.Output {
 // readShapesFromOperands makes whatever reads the shape of the scores, as a causal mask does, read
 // those of query and key instead, since the scores will not exist.
 func (a *attention) readShapesFromOperands() {
-	if !a.scores[len(a.scores)-1].Is("Einsum") || !a.canRun("GatherV2") || !a.canRun("ConcatV2") {
-		return // A BatchMatMul broadcasts.
+	product := a.scores[len(a.scores)-1].Node
+	if !product.Is("Einsum") || strings.Contains(string(product.Attr("equation").GetS()), "...") || !a.canRun("GatherV2") {
+		return // The others broadcast.
 	}
 	var places []int
-	for _, label := range "bhts" {
+	for _, label := range a.layout("bhts") {
 		places = append(places, strings.IndexRune(a.query.labels+a.key.labels, label))
 	}
 	for _, scores := range a.scores {
@@ -208,63 +197,4 @@ func (a *attention) unscaled(operand labelled) labelled {
 		operand.value = a.withoutScale(operand.value)
 	}
 	return operand
-}
-
-func (a *attention) beforeTranspose(operand labelled) labelled {
-	for isPrivate(operand.value) {
-		order, ok := a.permutation(operand.value)
-		if !ok {
-			break
-		}
-		labels := make([]byte, len(order))
-		for i, axis := range order {
-			labels[axis] = operand.labels[i]
-		}
-		operand = labelled{operand.value.Node.Input(0), string(labels)}
-	}
-	return operand
-}
-
-// arranged returns an operand with its dimensions in the order of layout.
-func (a *attention) arranged(user *graph.Node, operand labelled, layout string) graph.Output {
-	if operand.labels == layout {
-		return operand.value
-	}
-	var order []int
-	for _, label := range layout {
-		order = append(order, strings.IndexRune(operand.labels, label))
-	}
-	return a.add(user, layout, "Transpose", nil, operand.value, a.constant(user, "perm", int32Vector(order...)))
-}
-
-// labelNames maps the labels of an equation to ours. The one that it lacks is the depth.
-type labelNames map[rune]rune
-
-func namesOf(theirs, ours string) labelNames {
-	names := labelNames{}
-	for i, label := range theirs {
-		names[label] = rune(ours[i])
-	}
-	return names
-}
-
-func (names labelNames) apply(labels string) string {
-	return strings.Map(func(label rune) rune {
-		if name, ok := names[label]; ok {
-			return name
-		}
-		return 'd'
-	}, labels)
-}
-
-func hasLabels(labels, set string) bool {
-	return len(labels) == len(set) && distinct(labels) && strings.Trim(labels, set) == ""
-}
-
-func permuted(labels string, order []int) string {
-	result := make([]byte, len(order))
-	for i, axis := range order {
-		result[i] = labels[axis]
-	}
-	return string(result)
 }

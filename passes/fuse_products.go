@@ -83,10 +83,6 @@ func (r *rewriter) einsumAsTensordot(n *graph.Node) opmeta.Attrs {
 	return nil
 }
 
-func distinct(labels string) bool {
-	return len(slices.Compact(slices.Sorted(slices.Values([]byte(labels))))) == len(labels)
-}
-
 // fuseTensordot removes the reshapes with which tf.tensordot makes a matrix of its input, and
 // restores the product's shape.
 func (r *rewriter) fuseTensordot(n *graph.Node) {

@@ -7,6 +7,7 @@ import "github.com/kfrt/kfrt/graph"
 const (
 	opConv          = "_KfrtConv2D"
 	opDepthwise     = "_KfrtDepthwiseConv2D"
+	opBottleneck    = "_KfrtExpandDepthwise"
 	opMatMul        = "_KfrtMatMul"
 	opAttention     = "_KfrtAttention"
 	opSqueezeExcite = "_KfrtSqueezeExcite"

@@ -18,7 +18,7 @@ func removeIdentities(_ *Context, f *graph.Function) error {
 	if err != nil {
 		return err
 	}
-	dataflow := hasDataflow(f)
+	dataflow, between := hasDataflow(f), betweenEffects(f, order)
 	for _, n := range order {
 		passesOn := n.Is(identityOps...) || n.Is("NoOp")
 		switch {
@@ -26,6 +26,8 @@ func removeIdentities(_ *Context, f *graph.Function) error {
 			// It reads a variable at one moment.
 		case dataflow && (len(n.ControlInputs()) > 0 || n.NumInputs() > 1 || n.NumInputs() == 1 && hasControlEdges(n)):
 			// Its edges may carry deadness.
+		case n.Is("IdentityN") && n.NumInputs() > 1 && between[n.ID()]:
+			// It makes each output wait for every input.
 		case !canHandOnControls(n):
 		case passesOn:
 			handOnControls(n)
@@ -46,6 +48,25 @@ func removeIdentities(_ *Context, f *graph.Function) error {
 		return idle
 	})
 	return nil
+}
+
+// betweenEffects marks, by ID, the nodes that come after one effect and before another.
+func betweenEffects(f *graph.Function, order []*graph.Node) []bool {
+	after, before := make([]bool, f.NumIDs()), make([]bool, f.NumIDs())
+	if !slices.ContainsFunc(order, func(n *graph.Node) bool { return n.Is("IdentityN") }) {
+		return after
+	}
+	acts := func(n *graph.Node) bool { return isEffect(n) && !n.Is(variableOps...) && !n.Is(graph.OpControlRet) }
+	for _, n := range order {
+		after[n.ID()] = slices.ContainsFunc(predecessors(n), func(source *graph.Node) bool { return acts(source) || after[source.ID()] })
+	}
+	for _, n := range slices.Backward(order) {
+		for _, source := range predecessors(n) {
+			before[source.ID()] = before[source.ID()] || before[n.ID()] || acts(n)
+		}
+		after[n.ID()] = after[n.ID()] && before[n.ID()]
+	}
+	return after
 }
 
 func canHandOnControls(n *graph.Node) bool {

@@ -6,7 +6,7 @@ func init() {
 	register(shapeOf, "Shape")
 	register(rankOf, "Rank")
 	register(sizeOf, "Size")
-	register(func(s site) Fact { return refine(s.in(0), s.shapeAttr("shape")) }, "EnsureShape")
+	register(func(s site) Fact { return refine(s.in(0).shape(), s.shapeAttr("shape")) }, "EnsureShape")
 	register(func(s site) Fact { return sizesOf(s.in(0)) }, "Fill", "RandomUniform", "RandomStandardNormal")
 	register(func(s site) Fact { return sizesOf(s.in(1)) }, "BroadcastTo")
 	register(func(site) Fact { return shaped(Unknown) }, "Range")

@@ -2,6 +2,7 @@ package shapes
 
 import (
 	"strings"
+	"unicode"
 
 	"github.com/kfrt/kfrt/graph"
 )
@@ -20,7 +21,8 @@ func (t *Table) Equation(n *graph.Node) (Equation, bool) {
 	text := strings.ReplaceAll(string(n.Attr("equation").GetS()), " ", "")
 	left, output, ok := strings.Cut(text, "->")
 	inputs := strings.Split(left, ",")
-	if !ok || len(inputs) != n.NumInputs() || strings.ContainsAny(text, ellipsisLabels) {
+	if !ok || len(inputs) != n.NumInputs() || strings.ContainsAny(text, ellipsisLabels) ||
+		strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return Equation{}, false
 	}
 	widest := 0

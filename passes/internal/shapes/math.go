@@ -172,12 +172,15 @@ func attention(s site) Fact {
 		return shaped(Unknown, Unknown, Unknown, Unknown)
 	}
 	across := func(axis int) Dim { return s.broadcast(s.broadcast(query.Dim(axis), key.Dim(axis)), value.Dim(axis)) }
-	steps, heads := query.Dim(1), across(2)
+	rows := shaped(across(0), across(2), query.Dim(1), Known(1))
 	if s.node.Attr("heads_first").GetB() {
-		steps, heads = query.Dim(2), across(1)
+		rows = shaped(across(0), across(1), query.Dim(2), Known(1))
+	}
+	if s.node.NumInputs() > 3 {
+		rows = s.Broadcast(rows, s.in(3))
 	}
 	if s.node.Attr("output_heads_first").GetB() {
-		return shaped(across(0), heads, steps, value.Dim(3))
+		return shaped(rows.Dim(0), rows.Dim(1), rows.Dim(2), value.Dim(3))
 	}
-	return shaped(across(0), steps, heads, value.Dim(3))
+	return shaped(rows.Dim(0), rows.Dim(2), rows.Dim(1), value.Dim(3))
 }

@@ -4,6 +4,7 @@ import "math"
 
 func init() {
 	register(convolution, "Conv2D", "_KfrtConv2D", "DepthwiseConv2dNative", "_KfrtDepthwiseConv2D")
+	register(bottleneck, "_KfrtExpandDepthwise")
 	register(pooling, "MaxPool", "AvgPool")
 	register(resize, "ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
 	register(func(s site) Fact { return refine(shaped(Unknown, Unknown, Unknown, Unknown), sizesOf(s.in(0))) }, "Conv2DBackpropInput")
@@ -18,6 +19,11 @@ func convolution(s site) Fact {
 		channels = s.Product(filter.Dim(2), filter.Dim(3))
 	}
 	return s.withResidual(s.slide([]Dim{Known(1), filter.Dim(0), filter.Dim(1), Known(1)}, channels))
+}
+
+func bottleneck(s site) Fact {
+	filter := s.in(1)
+	return s.slide([]Dim{Known(1), filter.Dim(0), filter.Dim(1), Known(1)}, filter.Dim(2))
 }
 
 func pooling(s site) Fact {

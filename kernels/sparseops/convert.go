@@ -53,12 +53,10 @@ func (k *toDense) Compute(ctx *fallback.OpKernelContext) (err error) {
 	if err = cmp.Or(err, strided.Fill(ctx, out, background)); err != nil {
 		return err
 	}
-	for i := 1; k.validatesOrder && i < len(positions); i++ {
-		if positions[i] <= positions[i-1] {
-			return status.Errorf(status.InvalidArgument, "indices[%d] = %s is repeated or out of order", i, tensor.Shape(p.at(i)))
-		}
-	}
 	strided.Scatter(out, values, positions, 1)
+	if k.validatesOrder {
+		return p.checkOrder()
+	}
 	return nil
 }
 

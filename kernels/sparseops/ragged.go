@@ -132,14 +132,14 @@ func raggedToSparse(ctx *fallback.OpKernelContext) error {
 
 // countThrough writes one point for each element of a dense shape, all beginning with the prefix that is
 // at the start of out. It returns how many coordinates that makes.
-func countThrough(out []int64, prefix int, shape tensor.Shape) int {
+func countThrough[T int | int64](out []T, prefix int, shape tensor.Shape) int {
 	rank := prefix + len(shape)
 	clear(out[prefix:rank])
 	for i := 1; i < shape.Len(); i++ {
 		point := out[i*rank:][:rank]
 		copy(point, out[(i-1)*rank:])
 		for axis := rank - 1; ; axis-- {
-			if point[axis]++; point[axis] < int64(shape[axis-prefix]) {
+			if point[axis]++; point[axis] < T(shape[axis-prefix]) {
 				break
 			}
 			point[axis] = 0

@@ -72,6 +72,15 @@ func (p points) checkWithin(shape []int) error {
 	return nil
 }
 
+func (p points) checkOrder() error {
+	for i := 1; i < p.count; i++ {
+		if slices.Compare(p.at(i-1), p.at(i)) >= 0 {
+			return status.Errorf(status.InvalidArgument, "indices[%d] = %s is repeated or out of order", i, tensor.Shape(p.at(i)))
+		}
+	}
+	return nil
+}
+
 // positions returns where each point, which is within shape, lies in a dense tensor.
 func (p points) positions(ctx *fallback.OpKernelContext, shape []int) ([]int, error) {
 	positions, err := fallback.Scratch[int](ctx, p.count)

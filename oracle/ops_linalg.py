@@ -124,7 +124,8 @@ def factorize(d: Draw) -> Cases:
 
 @op("Cholesky")
 def indefinite(d: Draw) -> Cases:
-    yield case("not_positive_definite", [[[1.0, 2.0], [2.0, 1.0]], [[4.0, 2.0], [2.0, 5.0]]])
+    # Above the diagonal of a failed factor TensorFlow leaves whatever the memory held, so these have none.
+    yield case("not_positive_definite", [[[-1.0]], [[4.0]]])
 
 
 @op("LogMatrixDeterminant")

@@ -524,7 +524,8 @@ def ctc_beam_search(d: Draw) -> Cases:
     yield case("repeats_merged", 4 * np.eye(3, dtype=F32)[[0, 2, 0, 1, 1], None], [5], top_paths=1, **wide)
     long = d.floats(20, 2, 6, dtype=F64) * 2  # TensorFlow adds probabilities in float32 even so
     for width in (1, 3, 10):
-        yield case(f"pruned_to_{width}", long, [20, 11], beam_width=width, top_paths=min(width, 2), merge_repeated=False, **APPROX)
+        beam = {"beam_width": width, "top_paths": min(width, 2), **APPROX}
+        yield case(f"pruned_to_{width}", long, [20, 11], merge_repeated=False, **beam)
     yield case("no_steps", x, [0, 1, 0], top_paths=1, **wide)
     yield case("too_few_paths", x, [0, 1, 0], top_paths=2, **wide, error=BAD)
 

@@ -28,6 +28,8 @@ type interpreter struct {
 	sharesInputs bool
 	// keepsState is set once a handle has been seen, through which buffers may stay in use.
 	keepsState bool
+	// calls lists the kernels that have run.
+	calls []Call
 }
 
 func newInterpreter(t *testing.T, graph *tfpb.GraphDef, env *fallback.Environment, memory tensor.Allocator, feeds Tensors) *interpreter {
@@ -108,6 +110,7 @@ func (in *interpreter) run(node *tfpb.NodeDef) ([]*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.calls = append(in.calls, Call{node.GetOp(), node.GetAttr(), inputs})
 	return in.invoke(kernel, inputs, constants)
 }
 

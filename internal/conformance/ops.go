@@ -43,15 +43,10 @@ func Ops(t *testing.T, names ...string) {
 func kernelRunner(host *hostctx.Host) Runner {
 	return func(t *testing.T, c Case, inputs Tensors) (Tensors, error) {
 		t.Logf("on %s with %d threads", host.ISA(), host.Threads())
-		data, err := fs.ReadFile(c.FS, c.Model)
-		require.NoError(t, err)
-		var graph tfpb.GraphDef
-		require.NoError(t, proto.Unmarshal(data, &graph))
-
 		env := &fallback.Environment{Host: host, Ops: opmeta.NewRegistry(opmeta.Default()), Kernels: fallback.NewRegistry(fallback.Default())}
 		lendCast(t, env)
 		memory := new(JunkAllocator)
-		run := newInterpreter(t, &graph, env, memory, inputs)
+		run := newInterpreter(t, c.graph(t), env, memory, inputs)
 		run.sharesInputs = host.Threads() > 1
 		outputs, err := run.fetch(c.Outputs)
 		if !run.keepsState {
@@ -59,6 +54,14 @@ func kernelRunner(host *hostctx.Host) Runner {
 		}
 		return outputs, err
 	}
+}
+
+func (c Case) graph(t *testing.T) *tfpb.GraphDef {
+	data, err := fs.ReadFile(c.FS, c.Model)
+	require.NoError(t, err)
+	graph := new(tfpb.GraphDef)
+	require.NoError(t, proto.Unmarshal(data, graph))
+	return graph
 }
 
 // lendCast gives a family that does not link Cast enough of it to run its bfloat16 cases,

@@ -32,7 +32,7 @@ const (
 	tensorLimit = 1 << 18
 	imageLimit  = 1 << 16
 	hugeHeap    = 128 << 20
-	hang        = time.Minute
+	hang        = 5 * time.Second
 )
 
 // TestKernelsSurviveMisuse spoils valid calls of every op: their ranks, sizes, values, dtypes and attributes.

@@ -30,6 +30,8 @@ type interpreter struct {
 	keepsState bool
 	// calls lists the kernels that have run.
 	calls []Call
+	// unlinked names an op that was needed, but that the test binary lacks.
+	unlinked string
 }
 
 func newInterpreter(t *testing.T, graph *tfpb.GraphDef, env *fallback.Environment, memory tensor.Allocator, feeds Tensors) *interpreter {
@@ -105,7 +107,7 @@ func (in *interpreter) run(node *tfpb.NodeDef) ([]*tensor.Tensor, error) {
 	}
 	kernel, err := in.env.NewKernel(fallback.Node{Name: node.GetName(), Op: node.GetOp(), Attrs: node.GetAttr(), Constants: constants})
 	if isUnlinked(err, node.GetOp()) {
-		in.t.Skipf("the case needs op %s, which this test does not link", node.GetOp())
+		in.unlinked = node.GetOp()
 	}
 	if err != nil {
 		return nil, err

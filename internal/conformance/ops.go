@@ -49,6 +49,9 @@ func kernelRunner(host *hostctx.Host) Runner {
 		run := newInterpreter(t, c.graph(t), env, memory, inputs)
 		run.sharesInputs = host.Threads() > 1
 		outputs, err := run.fetch(c.Outputs)
+		if run.unlinked != "" {
+			t.Skipf("the case needs op %s, which this test does not link", run.unlinked)
+		}
 		if !run.keepsState {
 			require.Zero(t, memory.Lent(), "buffers were not released")
 		}

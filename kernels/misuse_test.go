@@ -24,7 +24,7 @@ import (
 
 var (
 	misuseSeed  = flag.Uint64("misuse.seed", 1, "the seed of TestKernelsSurviveMisuse")
-	misuseCalls = flag.Int("misuse.calls", 100, "how many wrong calls TestKernelsSurviveMisuse makes of each op")
+	misuseCalls = flag.Int("misuse.calls", 200, "how many wrong calls TestKernelsSurviveMisuse makes of each op")
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 	tensorLimit = 1 << 18
 	imageLimit  = 1 << 16
 	hugeHeap    = 128 << 20
-	hang        = 5 * time.Second
+	hang        = time.Minute
 )
 
 // TestKernelsSurviveMisuse spoils valid calls of every op: their ranks, sizes, values, dtypes and attributes.

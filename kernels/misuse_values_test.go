@@ -35,7 +35,9 @@ func (m *misuser) dtype() tensor.DType {
 // vast is a size that a tensor can have only beside a 0, and that no loop gets through.
 const vast = min(math.MaxInt, 1<<40)
 
-func (m *misuser) size(old int) int { return pick(m.random, 0, 0, 1, 2, max(old-1, 0), old+1, 17) }
+func (m *misuser) size(old int) int {
+	return pick(m.random, 0, 0, 1, 2, max(old-1, 0), old+1, 17, vast)
+}
 
 func (m *misuser) spoilShape(shape []int) []int {
 	shape = slices.Clone(shape)

@@ -16,4 +16,10 @@
 // The scalar table is the specification. The others agree with it within the bounds stated on the
 // fields of Table, where ε is 2⁻²³, and on NaN and the infinities. Like TensorFlow, arithmetic may
 // read or write a denormal as zero.
+//
+// # Assembly
+//
+// The generated files come from internal/gen/simd, which describes each routine once for AVX-512, AVX2
+// and NEON. Go wrappers check the slices and cut long calls into pieces, because assembly cannot be
+// preempted. The build tag noasm leaves only the scalar table.
 package simd

@@ -181,7 +181,8 @@ func (j *quantizeJob[T]) round(out, in []T, low, high T) {
 			x = max(min(x, high), low)
 		}
 		if j.halfUp {
-			out[i] = T(math.Floor(float64(T(x*scale)+0.5))) * step
+			scaled := T(x * scale) //nolint:unconvert // Converting keeps the product from being fused with the sum.
+			out[i] = T(math.Floor(float64(scaled+0.5))) * step
 		} else {
 			out[i] = T(math.RoundToEven(float64(x*scale))) * step
 		}

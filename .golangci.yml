@@ -61,6 +61,7 @@ linters:
           files: ["**/status/*.go", "**/tfpb/*.go", "**/internal/simd/*.go", "!$test"]
           allow:
             - github.com/kfrt/kfrt/internal/simd
+            - github.com/kfrt/kfrt/status
           deny: &upward
             - pkg: github.com/kfrt/kfrt
               desc: a package imports only from the layers below its own

@@ -29,8 +29,9 @@ func init() {
 }
 
 func registerSearch[T tensor.Real]() {
+	inRow := searchRow[T]
 	for name, isUpper := range map[string]bool{"LowerBound": false, "UpperBound": true} {
-		compute := func(ctx *fallback.OpKernelContext) error { return search(ctx, isUpper, searchRow[T]) }
+		compute := func(ctx *fallback.OpKernelContext) error { return search(ctx, isUpper, inRow) }
 		fallback.RegisterKernel(name, fallback.FactoryOf(compute), kernelkit.For[T]())
 	}
 }

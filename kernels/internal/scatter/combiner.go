@@ -63,7 +63,7 @@ type Rows struct {
 	// To lists rows of the destination. A negative one is skipped.
 	To []int
 	// From lists the source's row for each of To. If it is nil they are taken in order, and a source of
-	// one element is broadcast.
+	// one element is broadcast. [Assign] always takes them in order.
 	From []int
 	// Width is the length of a row.
 	Width int
@@ -88,7 +88,7 @@ func (c Combiner) Apply(ctx *fallback.OpKernelContext, dst, src *tensor.Tensor, 
 	if len(rows.To) == 0 || dst.Len() == 0 {
 		return nil
 	}
-	if c.op == Assign && rows.From == nil {
+	if c.op == Assign {
 		strided.Scatter(dst, src, rows.To, rows.Width)
 		return nil
 	}

@@ -25,7 +25,7 @@ func norm(x []complex128) float64 { return products.Dznrm2(len(x), x, 1) }
 // phaseOf returns the number of length 1 that points as z does.
 func phaseOf(z complex128) complex128 { return cmplx.Rect(1, cmplx.Phase(z)) }
 
-func (complexAlgebra) lu(a complexMatrix) []int {
+func (complexAlgebra) LU(a complexMatrix) []int {
 	pivots := make([]int, a.rows)
 	for k := range pivots {
 		pivots[k] = k
@@ -43,11 +43,11 @@ func (complexAlgebra) lu(a complexMatrix) []int {
 	return pivots
 }
 
-func (complexAlgebra) solveTriangular(a, b complexMatrix, half blas.Uplo, diagonal blas.Diag) {
+func (complexAlgebra) SolveTriangular(a, b complexMatrix, half blas.Uplo, diagonal blas.Diag) {
 	products.Ztrsm(blas.Left, half, blas.NoTrans, diagonal, b.rows, b.cols, 1, a.data, a.cols, b.data, b.cols)
 }
 
-func (complexAlgebra) cholesky(a complexMatrix) bool {
+func (complexAlgebra) Cholesky(a complexMatrix) bool {
 	for i := range a.rows {
 		row := a.row(i)
 		for j := range i {
@@ -62,9 +62,9 @@ func (complexAlgebra) cholesky(a complexMatrix) bool {
 	return true
 }
 
-// qr uses Householder reflections, and leaves real numbers on the diagonal of r. It works on adjoints, whose
+// QR uses Householder reflections, and leaves real numbers on the diagonal of r. It works on adjoints, whose
 // rows are the columns.
-func (complexAlgebra) qr(a complexMatrix, qCols int) (q, r complexMatrix) {
+func (complexAlgebra) QR(a complexMatrix, qCols int) (q, r complexMatrix) {
 	columns, basis := a.adjoint(), identity[complex128](qCols, a.rows)
 	mirrors := make([]reflection, min(a.rows, a.cols))
 	for k := range mirrors {
@@ -102,8 +102,8 @@ func (r reflection) apply(x []complex128, scale complex128) {
 	addScaled(x, -scale*innerProduct(r.direction, x), r.direction)
 }
 
-// eigen shifts the spectrum above zero, where eigenvalues are singular values.
-func (c complexAlgebra) eigen(a complexMatrix, _ bool) (values []float64, vectors complexMatrix, converged bool) {
+// Eigen shifts the spectrum above zero, where eigenvalues are singular values.
+func (c complexAlgebra) Eigen(a complexMatrix, _ bool) (values []float64, vectors complexMatrix, converged bool) {
 	for i := range a.rows {
 		for j, v := range a.row(i)[:i] {
 			a.row(j)[i] = cmplx.Conj(v)
@@ -113,7 +113,7 @@ func (c complexAlgebra) eigen(a complexMatrix, _ bool) (values []float64, vector
 	for i := range a.rows {
 		a.row(i)[i] = complex(real(a.row(i)[i])+shift, 0)
 	}
-	values, _, vectors, converged = c.svd(a, a.rows, a.rows)
+	values, _, vectors, converged = c.SVD(a, a.rows, a.rows)
 	slices.Reverse(values)
 	for i := range values {
 		values[i] -= shift
@@ -122,11 +122,11 @@ func (c complexAlgebra) eigen(a complexMatrix, _ bool) (values []float64, vector
 	return values, vectors, converged
 }
 
-// svd uses one-sided Jacobi rotations: once the columns of a·v are orthogonal, their lengths are the
+// SVD uses one-sided Jacobi rotations: once the columns of a·v are orthogonal, their lengths are the
 // singular values, and a QR factorisation turns them into an orthonormal u even where some are zero.
-func (c complexAlgebra) svd(a complexMatrix, uCols, vCols int) (s []float64, u, v complexMatrix, converged bool) {
+func (c complexAlgebra) SVD(a complexMatrix, uCols, vCols int) (s []float64, u, v complexMatrix, converged bool) {
 	if a.rows < a.cols {
-		s, v, u, converged = c.svd(a.adjoint(), vCols, uCols)
+		s, v, u, converged = c.SVD(a.adjoint(), vCols, uCols)
 		return s, u, v, converged
 	}
 	columns, basis := a.adjoint(), identity[complex128](a.cols, a.cols)
@@ -144,7 +144,7 @@ func (c complexAlgebra) svd(a complexMatrix, uCols, vCols int) (s []float64, u, 
 	if uCols == 0 {
 		return s, u, v, converged
 	}
-	u, r := c.qr(sortedColumns.adjoint(), uCols)
+	u, r := c.QR(sortedColumns.adjoint(), uCols)
 	for j := range a.cols {
 		products.Zscal(u.rows, phaseOf(r.row(j)[j]), u.data[j:], u.cols)
 	}
@@ -182,7 +182,7 @@ func rotate(x, y []complex128, cosine, sine complex128) {
 	}
 }
 
-func (complexAlgebra) multiply(a, b complexMatrix) complexMatrix {
+func (complexAlgebra) Multiply(a, b complexMatrix) complexMatrix {
 	c := newMatrix[complex128](a.rows, b.cols)
 	products.Zgemm(blas.NoTrans, blas.NoTrans, c.rows, c.cols, a.cols, 1, a.data, a.cols, b.data, b.cols, 0, c.data, c.cols)
 	return c

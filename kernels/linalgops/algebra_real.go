@@ -23,21 +23,21 @@ func withWorkspace(routine func(work []float64, size int)) {
 	routine(make([]float64, int(wanted[0])), int(wanted[0]))
 }
 
-func (realAlgebra) lu(a realMatrix) []int {
+func (realAlgebra) LU(a realMatrix) []int {
 	pivots := make([]int, a.rows)
 	factorisations.Dgetrf(a.rows, a.cols, a.data, a.cols, pivots)
 	return pivots
 }
 
-func (realAlgebra) solveTriangular(a, b realMatrix, half blas.Uplo, diagonal blas.Diag) {
+func (realAlgebra) SolveTriangular(a, b realMatrix, half blas.Uplo, diagonal blas.Diag) {
 	products.Dtrsm(blas.Left, half, blas.NoTrans, diagonal, b.rows, b.cols, 1, a.data, a.cols, b.data, b.cols)
 }
 
-func (realAlgebra) cholesky(a realMatrix) bool {
+func (realAlgebra) Cholesky(a realMatrix) bool {
 	return factorisations.Dpotrf(blas.Lower, a.rows, a.data, a.cols)
 }
 
-func (realAlgebra) qr(a realMatrix, qCols int) (q, r realMatrix) {
+func (realAlgebra) QR(a realMatrix, qCols int) (q, r realMatrix) {
 	scales := make([]float64, min(a.rows, a.cols))
 	withWorkspace(func(work []float64, size int) {
 		factorisations.Dgeqrf(a.rows, a.cols, a.data, a.cols, scales, work, size)
@@ -52,7 +52,7 @@ func (realAlgebra) qr(a realMatrix, qCols int) (q, r realMatrix) {
 	return q, a.upperRows(qCols)
 }
 
-func (realAlgebra) eigen(a realMatrix, wantVectors bool) (values []float64, vectors realMatrix, converged bool) {
+func (realAlgebra) Eigen(a realMatrix, wantVectors bool) (values []float64, vectors realMatrix, converged bool) {
 	job := lapack.EVNone
 	if wantVectors {
 		job = lapack.EVCompute
@@ -64,7 +64,7 @@ func (realAlgebra) eigen(a realMatrix, wantVectors bool) (values []float64, vect
 	return values, a, converged
 }
 
-func (realAlgebra) svd(a realMatrix, uCols, vCols int) (s []float64, u, v realMatrix, converged bool) {
+func (realAlgebra) SVD(a realMatrix, uCols, vCols int) (s []float64, u, v realMatrix, converged bool) {
 	s = make([]float64, min(a.rows, a.cols))
 	job := lapack.SVDAll
 	switch max(uCols, vCols) {
@@ -80,7 +80,7 @@ func (realAlgebra) svd(a realMatrix, uCols, vCols int) (s []float64, u, v realMa
 	return s, u, vTransposed.adjoint(), converged
 }
 
-func (realAlgebra) multiply(a, b realMatrix) realMatrix {
+func (realAlgebra) Multiply(a, b realMatrix) realMatrix {
 	c := newMatrix[float64](a.rows, b.cols)
 	products.Dgemm(blas.NoTrans, blas.NoTrans, c.rows, c.cols, a.cols, 1, a.data, a.cols, b.data, b.cols, 0, c.data, c.cols)
 	return c

@@ -42,7 +42,7 @@ func signAndLogarithm[W number](a matrix[W]) (sign W, logarithm float64) {
 	if sign = 1; a.rows == 0 {
 		return sign, 0
 	}
-	for i, pivot := range algebraOf[W]().lu(a) {
+	for i, pivot := range algebraOf[W]().LU(a) {
 		diagonal := a.row(i)[i]
 		if diagonal == 0 {
 			return 0, math.Inf(-1)

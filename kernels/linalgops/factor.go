@@ -36,7 +36,7 @@ func cholesky[W number](ctx *fallback.OpKernelContext) error {
 	out := b.output(0, b.rows, b.rows)
 	return b.forEach(out, func(i int) error {
 		a := load[W](input, i)
-		if !algebraOf[W]().cholesky(a) {
+		if !algebraOf[W]().Cholesky(a) {
 			kernelkit.Fill(a.data, fromReal[W](math.NaN()))
 		}
 		a.clearAboveDiagonal()
@@ -60,7 +60,7 @@ func lu[W number](ctx *fallback.OpKernelContext) error {
 		for row := range order {
 			order[row] = row
 		}
-		for row, pivot := range algebraOf[W]().lu(a) {
+		for row, pivot := range algebraOf[W]().LU(a) {
 			order[row], order[pivot] = order[pivot], order[row]
 		}
 		if a.hasZeroOnDiagonal() {
@@ -90,7 +90,7 @@ func newQR[W number](c *fallback.OpKernelConstruction) (fallback.OpKernel, error
 				identity[W](b.rows, qCols).store(qs, i)
 				return nil
 			}
-			q, r := algebraOf[W]().qr(load[W](input, i), qCols)
+			q, r := algebraOf[W]().QR(load[W](input, i), qCols)
 			q.store(qs, i)
 			r.store(rs, i)
 			return nil
@@ -115,7 +115,7 @@ func newEigen[W number](c *fallback.OpKernelConstruction) (fallback.OpKernel, er
 			if a.clearAboveDiagonal(); !a.isFinite() {
 				return status.Errorf(status.InvalidArgument, "the matrix holds NaN or an infinity")
 			}
-			values, vectors, converged := algebraOf[W]().eigen(a, wantVectors)
+			values, vectors, converged := algebraOf[W]().Eigen(a, wantVectors)
 			if !converged {
 				return status.Errorf(status.InvalidArgument, "the eigenvalues did not converge")
 			}
@@ -165,7 +165,7 @@ func (k *svd[W]) Compute(ctx *fallback.OpKernelContext) error {
 	})
 }
 
-// singularValues is the algebra's svd for any matrix. One that is not finite gives NaN.
+// singularValues is the algebra's SVD for any matrix. One that is not finite gives NaN.
 func singularValues[W number](a matrix[W], uCols, vCols int) (s []float64, u, v matrix[W], err error) {
 	if len(a.data) == 0 {
 		return nil, identity[W](a.rows, uCols), identity[W](a.cols, vCols), nil
@@ -177,7 +177,7 @@ func singularValues[W number](a matrix[W], uCols, vCols int) (s []float64, u, v 
 		kernelkit.Fill(v.data, fromReal[W](math.NaN()))
 		return s, u, v, nil
 	}
-	s, u, v, converged := algebraOf[W]().svd(a, uCols, vCols)
+	s, u, v, converged := algebraOf[W]().SVD(a, uCols, vCols)
 	if !converged {
 		err = status.Errorf(status.InvalidArgument, "the singular values did not converge")
 	}

@@ -29,7 +29,7 @@ func ofRank[W number](rows, cols, rank int) matrix[W] {
 			}
 		}
 	}
-	return algebraOf[W]().multiply(left, right)
+	return algebraOf[W]().Multiply(left, right)
 }
 
 func (m matrix[W]) tensor() *tensor.Tensor { return kerneltest.Tensor(m.data, m.rows, m.cols) }
@@ -48,7 +48,7 @@ func assertClose[W number](t *testing.T, want, got matrix[W]) {
 
 func assertOrthonormal[W number](t *testing.T, m matrix[W]) {
 	t.Helper()
-	assertClose(t, identity[W](m.cols, m.cols), algebraOf[W]().multiply(m.adjoint(), m))
+	assertClose(t, identity[W](m.cols, m.cols), algebraOf[W]().Multiply(m.adjoint(), m))
 }
 
 // rebuild returns u·diag(values)·vᴴ.
@@ -57,7 +57,7 @@ func rebuild[W number](u matrix[W], values []W, v matrix[W]) matrix[W] {
 	for i, value := range values {
 		diagonal.row(i)[i] = value
 	}
-	return algebraOf[W]().multiply(algebraOf[W]().multiply(u, diagonal), v.adjoint())
+	return algebraOf[W]().Multiply(algebraOf[W]().Multiply(u, diagonal), v.adjoint())
 }
 
 func TestFactorsRebuildTheMatrix(t *testing.T) {
@@ -73,7 +73,7 @@ func testFactors[W number](t *testing.T) {
 			outputs := kerneltest.Op("Qr", a.tensor()).Attr("full_matrices", isFull).In(env).Run(t)
 			q, r := load[W](outputs[0], 0), load[W](outputs[1], 0)
 			assertOrthonormal(t, q)
-			assertClose(t, a, algebraOf[W]().multiply(q, r.upperRows(r.rows)))
+			assertClose(t, a, algebraOf[W]().Multiply(q, r.upperRows(r.rows)))
 
 			outputs = kerneltest.Op("Svd", a.tensor()).Attr("full_matrices", isFull).In(env).Run(t)
 			u, v := load[W](outputs[1], 0), load[W](outputs[2], 0)

@@ -40,14 +40,14 @@ func solveInto[W number](out *tensor.Tensor, index int, a, b matrix[W], isAdjoin
 		a = a.adjoint()
 	}
 	algebra := algebraOf[W]()
-	for i, pivot := range algebra.lu(a) {
+	for i, pivot := range algebra.LU(a) {
 		b.swapRows(i, pivot)
 	}
 	if a.hasZeroOnDiagonal() {
 		return notInvertible()
 	}
-	algebra.solveTriangular(a, b, blas.Lower, blas.Unit)
-	algebra.solveTriangular(a, b, blas.Upper, blas.NonUnit)
+	algebra.SolveTriangular(a, b, blas.Lower, blas.Unit)
+	algebra.SolveTriangular(a, b, blas.Upper, blas.NonUnit)
 	b.store(out, index)
 	return nil
 }
@@ -118,7 +118,7 @@ func (k *triangularSolve[W]) Compute(ctx *fallback.OpKernelContext) error {
 		if k.isAdjoint {
 			a = a.adjoint()
 		}
-		algebraOf[W]().solveTriangular(a, x, half, blas.NonUnit)
+		algebraOf[W]().SolveTriangular(a, x, half, blas.NonUnit)
 		x.store(out, i)
 		return nil
 	})
@@ -156,9 +156,9 @@ func (k *leastSquares[W]) Compute(ctx *fallback.OpKernelContext) error {
 			if err != nil {
 				return err
 			}
-			projected := algebraOf[W]().multiply(u.adjoint(), load[W](rhs, i))
+			projected := algebraOf[W]().Multiply(u.adjoint(), load[W](rhs, i))
 			dampRows(projected, s, ridge, precision*float64(rank)*s[0])
-			x = algebraOf[W]().multiply(v, projected)
+			x = algebraOf[W]().Multiply(v, projected)
 		}
 		x.store(out, i)
 		return nil

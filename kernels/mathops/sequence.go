@@ -68,7 +68,7 @@ func countIntegers[T tensor.Signed](start, limit, delta T) float64 {
 
 func fillSteps[T tensor.Real](dst []T, start, step T) {
 	for i := range dst {
-		dst[i] = start + T(T(i)*step) // the conversion forbids a fused multiply-add, which rounds differently
+		dst[i] = start + T(T(i)*step) //nolint:unconvert // It forbids a fused multiply-add, which rounds differently.
 	}
 }
 

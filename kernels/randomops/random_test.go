@@ -36,7 +36,8 @@ func TestUnseededNodesDiffer(t *testing.T) {
 	draw := func() []float64 {
 		return tensor.Flat[float64](kerneltest.Op("RandomUniform", tensor.Vector[int32](4)).Attr("dtype", tensor.Float64).Run(t)[0])
 	}
-	assert.NotEqual(t, draw(), draw())
+	first, second := draw(), draw()
+	assert.NotEqual(t, first, second)
 }
 
 func TestThreadsDoNotChangeTheSamples(t *testing.T) {

@@ -1,6 +1,7 @@
 package hostctx
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -38,6 +39,7 @@ type gap struct{ start, end int }
 
 // NewArena returns an empty arena that refuses to have more than maxBytes on loan at once.
 func (h *Host) NewArena(maxBytes int) *Arena {
+	maxBytes = min(maxBytes, math.MaxInt/2) // so that offsets cannot overflow
 	return &Arena{allocator: h.allocator, maxBytes: maxBytes, plan: &slabPlan{allocator: h.allocator}}
 }
 
@@ -47,7 +49,7 @@ func blockSize(bytes int) int { return max(bytes+aligned.Line-1, aligned.Line) &
 func (a *Arena) Allocate(bytes int) (tensor.Buffer, error) {
 	p := a.plan
 	p.mu.Lock()
-	if live := p.liveBytes; bytes < 0 || bytes > a.maxBytes-live {
+	if live := p.liveBytes; bytes < 0 || bytes > min(a.maxBytes-live, tensor.MaxBytes) {
 		p.mu.Unlock()
 		return tensor.Buffer{}, status.Errorf(status.ResourceExhausted,
 			"%d more bytes, beside the %d in use, exceed the limit of %d bytes per call", bytes, live, a.maxBytes)

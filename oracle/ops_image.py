@@ -192,6 +192,7 @@ def decode_png(d: Draw) -> Cases:
     yield case("16_bits", deep, dtype=U16)
     yield case("transparent_palette", encoded(noise(d, "RGB").quantize(5), "PNG", transparency=2))
     yield case("transparent_colour", encoded(Image.new("RGB", (2, 2), (1, 2, 3)), "PNG", transparency=(1, 2, 3)))
+    yield case("rgb_to_grey_as_16", rgb, channels=1, dtype=U16)
     yield case("grey_alpha_to_rgba", encoded(noise(d, "LA"), "PNG"), channels=4)
     yield case("16_bits_as_8", deep)
     yield case("8_bits_as_16", rgb, dtype=U16)
@@ -259,6 +260,7 @@ def decode_image(d: Draw) -> Cases:
     yield case("jpeg_float32", encoded(gradient(), "JPEG", quality=90), dtype=F32, atol=JPEG_LEVELS / 255)
     yield case("bmp", Const(encoded(noise(d, "RGB"), "BMP")))
     yield case("gif", gif)
+    yield case("gif_uint16", gif, dtype=U16)
     yield case("gif_first_frame", gif, channels=3, expand_animations=False)
     yield case("not_an_image", "plain text", error=BAD)
     yield case("not_a_scalar", np.stack([png, png]), error=BAD)
@@ -299,3 +301,12 @@ def adjust(d: Draw) -> Cases:
     for amount in (-0.3, 0.0, 0.45) if d.op == "AdjustHue" else (0.0, 0.4, 2.5):
         yield case(f"by{amount}", pixels(d, 2, 4, 5, 3), amount, atol=2e-5)
     yield case("one_image", pixels(d, 1, 3, 3, 3)[0], 0.2, atol=2e-5)
+
+
+@op("DrawBoundingBoxes DrawBoundingBoxesV2", exact=True)
+def draw_boxes(d: Draw) -> Cases:
+    boxes = np.concatenate([d.floats(2, 12, 2, low=-0.3, high=0.7), d.floats(2, 12, 2, low=0.3, high=1.3)], -1)
+    colours = [d.floats(3, 4)] if d.op.endswith("V2") else []
+    for channels in (1, 3, 4):
+        yield case(f"channels{channels}", pixels(d, 2, 11, 13, channels), boxes, *colours)
+    yield case("two_channels", pixels(d, 2, 3, 3, 2), boxes, *colours, error=BAD)

@@ -60,6 +60,7 @@ const (
 type imageFile struct {
 	format                          imageFormat
 	frames, height, width, channels int
+	has16Bits                       bool
 	// storedPixels is what decoding costs, which a reduced or cropped output does not show.
 	storedPixels float64
 	// decode calls emit once per frame.
@@ -130,7 +131,7 @@ func (k *imageDecoder) Compute(ctx *fallback.OpKernelContext) error {
 	err = file.decode(func(read rowReader) {
 		for y := window.Min.Y; y < window.Max.Y; y++ {
 			read(row, window.Min.X, y)
-			storeRow(out, written, row)
+			file.storeRow(out, written, row)
 			written += len(row) * out.Dim(-1)
 		}
 	})

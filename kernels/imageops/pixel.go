@@ -24,25 +24,34 @@ func pixelOfBytes(r, g, b, a uint8) pixel {
 
 func greyPixel(level uint16) pixel { return pixel{level, level, level, opaque} }
 
-// grey weighs the colours as ITU-R BT.601 does.
-func (p pixel) grey() uint16 {
+// grey weighs the colours as ITU-R BT.601 does. Like libpng, it rounds 16 bits and truncates 8.
+func (p pixel) grey(has16Bits bool) uint16 {
 	const red, green, blue, bits = 9797, 19234, 3737, 15
-	return uint16((red*uint32(p[0]) + green*uint32(p[1]) + blue*uint32(p[2])) >> bits)
+	sum := red*uint32(p[0]) + green*uint32(p[1]) + blue*uint32(p[2])
+	if has16Bits {
+		return uint16((sum + 1<<(bits-1)) >> bits)
+	}
+	return uint16(sum/byteToWord>>bits) * byteToWord
 }
 
 // storeRow writes pixels to an image tensor, from its element offset on.
-func storeRow(out *tensor.Tensor, offset int, row []pixel) {
+func (f *imageFile) storeRow(out *tensor.Tensor, offset int, row []pixel) {
 	channels := out.Dim(-1)
 	if channels < 3 {
 		for i, p := range row {
-			row[i] = pixel{p.grey(), p[3]}
+			row[i] = pixel{p.grey(f.has16Bits), p[3]}
 		}
 	}
 	switch out.DType() {
 	case tensor.Uint8:
 		storeChannels(tensor.Flat[uint8](out)[offset:], row, channels, 8)
 	case tensor.Uint16:
-		storeChannels(tensor.Flat[uint16](out)[offset:], row, channels, 0)
+		dst := tensor.Flat[uint16](out)[offset:][:len(row)*channels]
+		if storeChannels(dst, row, channels, 0); f.format != formatPNG {
+			for i := range dst {
+				dst[i] &^= math.MaxUint8 // TensorFlow widens the other formats with a shift
+			}
+		}
 	default:
 		dst := tensor.Flat[float32](out)[offset:][:len(row)*channels]
 		storeChannels(dst, row, channels, 0)

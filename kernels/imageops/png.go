@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"hash/crc32"
+	"image/color"
 	"image/png"
 	"slices"
 
@@ -38,7 +39,9 @@ func openPNG(src source) (imageFile, error) {
 	if err != nil {
 		return imageFile{}, err
 	}
-	return imageFile{frames: 1, height: config.Height, width: config.Width, channels: pngChannels(src.contents),
+	model := config.ColorModel
+	has16Bits := model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model
+	return imageFile{frames: 1, height: config.Height, width: config.Width, channels: pngChannels(src.contents), has16Bits: has16Bits,
 		decode: func(emit func(rowReader)) error {
 			decoded, err := png.Decode(src.reader())
 			if err == nil {

@@ -91,7 +91,7 @@ const transformLen = 8
 
 func (k projection[T]) Compute(ctx *fallback.OpKernelContext) error {
 	images, transforms := ctx.Input(0), ctx.Input(1)
-	r, err := readResizing(images, ctx.Input(2))
+	r, err := readSizes(images, ctx.Input(2))
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (k projection[T]) Compute(ctx *fallback.OpKernelContext) error {
 		}
 	}
 	out, err := r.allocate(ctx)
-	if err != nil || r.batch == 0 {
+	if err != nil || out.Len() == 0 {
 		return err
 	}
 	job := projectionJob[T]{k, r, tensor.Flat[T](images), tensor.Flat[T](out), nil, tensor.Flat[float32](transforms)}

@@ -54,7 +54,16 @@ type resizing struct {
 	outHeight, outWidth int
 }
 
+// readResizing refuses images that have nothing to sample.
 func readResizing(images, size *tensor.Tensor) (resizing, error) {
+	r, err := readSizes(images, size)
+	if err == nil && min(r.inHeight, r.inWidth, r.channels) == 0 {
+		err = status.Errorf(status.InvalidArgument, "the images must have pixels and channels, got shape %s", images.Shape())
+	}
+	return r, err
+}
+
+func readSizes(images, size *tensor.Tensor) (resizing, error) {
 	if err := cmp.Or(kernelkit.CheckRank(images, "the images", 4), kernelkit.CheckShape(size, "the size", 2)); err != nil {
 		return resizing{}, err
 	}
@@ -62,9 +71,6 @@ func readResizing(images, size *tensor.Tensor) (resizing, error) {
 	r := resizing{
 		batch: images.Dim(0), inHeight: images.Dim(1), inWidth: images.Dim(2), channels: images.Dim(3),
 		outHeight: int(out[0]), outWidth: int(out[1]),
-	}
-	if min(r.inHeight, r.inWidth, r.channels) == 0 {
-		return r, status.Errorf(status.InvalidArgument, "the images must have pixels and channels, got shape %s", images.Shape())
 	}
 	if min(r.outHeight, r.outWidth) <= 0 {
 		return r, status.Errorf(status.InvalidArgument, "the size must be positive, got %d by %d", r.outHeight, r.outWidth)

@@ -18,13 +18,13 @@ func (f *Function) GraphDef() (*tfpb.GraphDef, error) {
 		return nil, status.Errorf(status.InvalidArgument, "function %q is generic: instantiate it first", f.Name)
 	}
 	f = f.Clone()
-	for _, n := range f.Nodes() {
-		if n.attrs["_class"] != nil {
-			n.DeleteAttr("_class") // TensorFlow refuses colocation with a node that is gone.
-		}
-	}
 	for _, arg := range f.Args {
 		arg.Rewrite("Placeholder", opmeta.Attrs{"dtype": arg.attrs["T"], "shape": opmeta.Value(arg.Output(0).DeclaredShape())})
+	}
+	for _, n := range f.Nodes() {
+		// Rewrites do not keep these hints true, and TensorFlow refuses a graph in which they are not.
+		n.DeleteAttr("_class")
+		n.DeleteAttr("_output_shapes")
 	}
 	for i, name := range declaredNames(f.ControlRets) {
 		f.ControlRets[i].Rewrite("NoOp", nil)

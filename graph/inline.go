@@ -105,9 +105,7 @@ func (in *inliner) copyBody() {
 	for _, n := range nodes {
 		twin := in.graph.addCopy(in.prefix+n.name, n)
 		in.copies[n.id] = twin
-		if twin.attrs["_class"] != nil {
-			twin.DeleteAttr("_class") // It names nodes as the body knew them.
-		}
+		twin.DeleteAttr("_class") // It names nodes as the body knew them.
 		if twin.isEnter() {
 			// Each copy of a loop needs a frame of its own, and a node's name is unique.
 			frame := string(n.attrs["frame_name"].GetS())

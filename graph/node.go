@@ -99,8 +99,10 @@ func (n *Node) SetAttr(name string, value any) {
 
 // DeleteAttr removes an attribute, if the node has it.
 func (n *Node) DeleteAttr(name string) {
-	n.attrs = maps.Clone(n.attrs)
-	delete(n.attrs, name)
+	if _, ok := n.attrs[name]; ok {
+		n.attrs = maps.Clone(n.attrs)
+		delete(n.attrs, name)
+	}
 }
 
 func withAttr(attrs opmeta.Attrs, name string, value *tfpb.AttrValue) opmeta.Attrs {

@@ -31,6 +31,8 @@ var exceptions = []exception{
 	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
 	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", isHalf},
 	{"Decode.*Jpeg", "decoders shrink an image with different filters", func(tr trial) bool { return tr.attrs["ratio"].GetI() != 1 }},
+	{"ClipByValue", "complex numbers have no order", func(tr trial) bool { return tr.dtype("T").IsComplex() }},
+	{"SparseSlice", "an index may lie outside the shape", func(tr trial) bool { return !indicesFit(tr.inputs[0], tr.inputs[2]) }},
 
 	// The rest are TensorFlow's own faults.
 	{"Round", "it gives 0 for every integer", func(tr trial) bool { return tr.dtype("T").IsInteger() }},
@@ -55,6 +57,10 @@ var exceptions = []exception{
 	}},
 	{"Unique.*", "it tells -0 from 0 in 16-bit floats only", isHalf},
 	{"Decode(Png|Image)", "it can give an alpha of 15 to a 4-bit image", func(tr trial) bool { return tr.attrs["channels"].GetI() == 4 }},
+	{"Conv3D.*", "its SAME padding is negative where a stride skips inputs", func(tr trial) bool {
+		filter, strides := tr.inputs[1].Shape(), tr.attrs["strides"].GetList().GetI()
+		return string(tr.attrs["padding"].GetS()) == "SAME" && len(filter) == 5 && slices.Max(strides) > int64(slices.Min(filter[:3]))+1
+	}},
 	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
 		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0
@@ -78,7 +84,7 @@ func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
 		return index < 3
 	case "SelfAdjointEigV2", "Svd": // Vectors are unique only up to sign.
 		return index == 0
-	case "SparseReorder": // Values at equal indices may come in any order.
+	case "SparseReorder", "SparseConcat": // Values at equal indices may come in any order.
 		return index == 0
 	case "Qr":
 		return false
@@ -107,6 +113,16 @@ func isHalf(tr trial) bool {
 }
 
 func isEmpty(t *tensor.Tensor) bool { return t.Len() == 0 }
+
+func indicesFit(indices, shape *tensor.Tensor) bool {
+	sizes := tensor.Flat[int64](shape)
+	for i, index := range tensor.Flat[int64](indices) {
+		if len(sizes) == 0 || index < 0 || index >= sizes[i%len(sizes)] {
+			return false
+		}
+	}
+	return true
+}
 
 func hasTies(t *tensor.Tensor) bool {
 	return len(slices.Compact(slices.Sorted(slices.Values(magnitudes(t))))) < t.Len()

@@ -10,6 +10,7 @@ from flow_base import answer  # first: it sets the environment that TensorFlow r
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 PIPELINES = ["optimize", "lower-functional-ops", "lower-functional-ops{inline-calls=true},optimize"]
 # What these ops hold comes from a SavedModel's checkpoint or its init op, and a GraphDef has neither.
-RESTORED = {"VarHandleOp", "Variable", "VariableV2", "HashTable", "HashTableV2", "MutableHashTableV2", "MutableDenseHashTableV2"}
+RESTORED = re.compile(r"VarHandleOp|Variable|.*HashTable")
 
 
 def tensor_names(model: Path, case: dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
@@ -61,7 +62,7 @@ def check(kfrt: str, pipeline: str, root: Path, case: dict[str, Any]) -> str:
         return done.stderr.strip()
     data = written.read_bytes()
     ops = {node.name: node.op for node in v1.GraphDef.FromString(data).node}
-    if "signature" in case and RESTORED & set(ops.values()):
+    if "signature" in case and any(RESTORED.match(op) for op in ops.values()):
         return "skipped"
     feeds = {placeholder_for(name, ops): value for name, value in feeds.items()}
     got = answer(data, feeds, list(want), optimize=False)

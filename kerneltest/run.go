@@ -101,7 +101,7 @@ func (c Call) runOnce(t testing.TB, env *fallback.Environment, s setting) run {
 
 // invoke fills in result, and returns the kernel's misbehaviour, if any.
 func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.Kernel, constants []*tensor.Tensor, result *run) error {
-	memory := new(junkAllocator)
+	memory := new(conformance.JunkAllocator)
 	invoker := env.NewInvoker(memory)
 	invoker.SetContext(t.Context())
 	soilHeaders(invoker.Pool())
@@ -109,7 +109,7 @@ func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.K
 	inputs, watched := slices.Clone(constants), slices.Clone(constants)
 	for i, input := range c.inputs {
 		if inputs[i] == nil {
-			if inputs[i] = memory.copyOf(input); !result.setting.ownsInputs {
+			if inputs[i] = copyOf(memory, input); !result.setting.ownsInputs {
 				watched[i] = inputs[i].Retain()
 			}
 		} else if i < kernel.NumInputs() && !kernel.NeedsInput(i) {
@@ -133,7 +133,7 @@ func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.K
 			input.Release()
 		}
 	}
-	if lent := memory.lent.Load(); lent != 0 {
+	if lent := memory.Lent(); lent != 0 {
 		return fmt.Errorf("the kernel leaked %d buffer(s)", lent)
 	}
 	return nil

@@ -507,7 +507,9 @@ def mutable_table(d: Draw) -> Cases:
 def dense_table(d: Draw) -> Cases:
     def look_up(keys: Any, values: Any, query: Any) -> Any:
         table = raw(d.op, np.int64([0, 0]), np.int64([0, 1]), value_dtype=values.dtype)
-        return in_turn(lambda: raw("LookupTableInsertV2", table, keys, values), lambda: raw("LookupTableFindV2", table, query, -1.0))
+        return in_turn(
+            lambda: raw("LookupTableInsertV2", table, keys, values), lambda: raw("LookupTableFindV2", table, query, -1.0)
+        )
 
     pairs = np.int64([[1, 2], [2, 1], [0, 2]])
     yield case("vector_keys", pairs, d.floats(3), np.int64([[2, 1], [2, 2], [0, 2]]), graph=look_up)

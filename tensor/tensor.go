@@ -118,7 +118,7 @@ func (t *Tensor) setShape(dims Shape) {
 		t.shape = append(Shape(nil), dims...)
 		return
 	}
-	for i, d := range dims { // quicker than a call of memmove
+	for i, d := range dims { //nolint:staticcheck // This is quicker than the call of memmove that copy makes.
 		t.dims[i] = d
 	}
 	t.shape = t.dims[:len(dims):len(dims)]

@@ -19,7 +19,7 @@ func init() {
 	}
 }
 
-// defaultColors is TensorFlow's cycle, as RGBA.
+// defaultColors is TensorFlow's cycle, as RGBA. Grey images get white.
 var defaultColors = []float32{
 	1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 0, 1, 0, 1, 0, 1, 0.5, 0, 0.5, 1,
 	0.5, 0.5, 0, 1, 0.5, 0, 0, 1, 0, 0, 0.5, 1, 0, 1, 1, 1, 1, 0, 1, 1,
@@ -52,6 +52,9 @@ func drawBoxes(ctx *fallback.OpKernelContext) error {
 
 func readColors(ctx *fallback.OpKernelContext, channels int) (colors []float32, stride int, err error) {
 	if ctx.NumInputs() < 3 || ctx.Input(2).Len() == 0 {
+		if channels == 1 {
+			return []float32{1}, 1, nil
+		}
 		return defaultColors, 4, nil
 	}
 	given := ctx.Input(2)

@@ -95,9 +95,10 @@ func (k *exampleParser) readKeys(ctx *fallback.OpKernelContext, b *batch) error 
 func (k *exampleParser) readAbsences(ctx *fallback.OpKernelContext, b *batch) (err error) {
 	var flags []bool
 	optional, defaults := k.attrOptional, ctx.Inputs()[k.inputsBeforeKeys()+len(k.keyCounts):]
-	if k.optional == optionalByInput {
+	switch k.optional {
+	case optionalByInput:
 		optional = tensor.Flat[string](ctx.Input(1))
-	} else if k.optional == optionalByFlags {
+	case optionalByFlags:
 		flags, defaults = tensor.Flat[bool](defaults[0]), defaults[1:]
 	}
 	for i := range k.features {

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -45,7 +44,7 @@ func newAsString(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		return nil, err
 	case !dtype.IsFloat() && !dtype.IsComplex() && (scientific || shortest || f.precision >= 0):
 		return nil, status.Errorf(status.InvalidArgument, "precision, scientific and shortest do not apply to %s", dtype)
-	case len(f.flag) > 1 || !strings.Contains(" +-0#", f.flag):
+	case !slices.Contains([]string{"", " ", "+", "-", "0", "#"}, f.flag):
 		return nil, status.Errorf(status.InvalidArgument, "fill must be empty, a space, +, -, 0 or #, got %q", f.flag)
 	case scientific && shortest:
 		return nil, status.Errorf(status.InvalidArgument, "scientific and shortest cannot both be true")

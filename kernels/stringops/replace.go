@@ -137,7 +137,8 @@ func (c *characterClass) has(r rune) bool {
 // find returns the first match at or after from, which is empty if there is none.
 func (c *characterClass) find(s string, from int) (start, end int) {
 	for start, end = from, from; end < len(s); {
-		size, isMember := 1, false
+		var isMember bool
+		size := 1
 		if s[end] < utf8.RuneSelf {
 			isMember = c.ascii[s[end]]
 		} else {

@@ -13,7 +13,7 @@ import (
 
 func TestParseReadsWhatCReads(t *testing.T) {
 	dst := tensor.Vector[float32](0)
-	for text, want := range map[string]float32{" +1.5\n": 1.5, "0x10": 16, "-0x1p3": -8, "1e50": float32(math.Inf(1)), "1e-50": 0} {
+	for text, want := range map[string]float32{"\t+1.5\n": 1.5, "0x10": 16, "-0x1p3": -8, "1e50": float32(math.Inf(1)), "1e-50": 0} {
 		require.NoError(t, Parse(dst, 0, text))
 		assert.Equal(t, want, dst.At(0), text)
 	}

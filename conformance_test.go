@@ -1,49 +1,96 @@
 package kfrt_test
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/conformance"
 )
 
-// runner loads a case's model with some options, and calls it.
-func runner(setup string, options ...kfrt.Option) conformance.Runner {
-	return func(t *testing.T, c conformance.Case, inputs conformance.Tensors) (conformance.Tensors, error) {
-		t.Log("with", setup)
-		model, err := kfrt.LoadFS(c.FS, c.Model, append(options, kfrt.WithTags(c.Tags...))...)
-		if err != nil {
-			return nil, err
-		}
-		defer model.Close()
-		return model.RunSignature(t.Context(), c.Signature, inputs, c.Outputs...)
-	}
+// setup is one way to load a model.
+type setup struct {
+	name      string
+	threads   int
+	isa       string
+	pipeline  string
+	optimizes bool
 }
 
-// modelRunners covers the optimised path on each instruction set, and the plain one.
-func modelRunners() []conformance.Runner {
-	runners := []conformance.Runner{runner("no optimisation", kfrt.WithoutOptimization(), kfrt.WithThreads(1))}
-	for i, isa := range hostctx.ISAs() {
-		runners = append(runners, runner(isa, kfrt.WithISA(isa), kfrt.WithThreads(2-i%2)))
+func (s setup) load(c conformance.Case) (*kfrt.Model, error) {
+	options := []kfrt.Option{kfrt.WithTags(c.Tags...), kfrt.WithThreads(s.threads), kfrt.WithISA(s.isa), kfrt.WithPasses(s.pipeline)}
+	if !s.optimizes {
+		options = append(options, kfrt.WithoutOptimization())
 	}
-	return runners
+	return kfrt.LoadFS(c.FS, c.Model, options...)
+}
+
+func (s setup) call(t *testing.T, model *kfrt.Model, c conformance.Case, inputs kfrt.Inputs) (kfrt.Outputs, error) {
+	t.Log("with", s.name)
+	return model.RunSignature(t.Context(), c.Signature, inputs, c.Outputs...)
+}
+
+// run is a [conformance.Runner].
+func (s setup) run(t *testing.T, c conformance.Case, inputs kfrt.Inputs) (kfrt.Outputs, error) {
+	model, err := s.load(c)
+	if err != nil {
+		t.Log("with", s.name)
+		return nil, err
+	}
+	defer model.Close()
+	return s.call(t, model, c, inputs)
+}
+
+// reusing returns a runner that answers every case with one model, which must have no state.
+func (s setup) reusing(t *testing.T, first conformance.Case) conformance.Runner {
+	model, err := s.load(first)
+	require.NoError(t, err, "with %s", s.name)
+	t.Cleanup(func() { require.NoError(t, model.Close()) })
+	return func(t *testing.T, c conformance.Case, inputs kfrt.Inputs) (kfrt.Outputs, error) {
+		return s.call(t, model, c, inputs)
+	}
 }
 
 func TestControlFlowConformance(t *testing.T) {
-	lowered := kfrt.WithPasses("lower-functional-ops")
+	const lower = "lower-functional-ops"
 	conformance.Run(t, conformance.Suites(t, "flow"),
-		runner("no optimisation", kfrt.WithoutOptimization(), kfrt.WithThreads(2)),
-		runner("lowering alone", lowered, kfrt.WithoutOptimization(), kfrt.WithThreads(1)),
-		runner("the defaults", kfrt.WithThreads(1)),
-		runner("lowering", lowered, kfrt.WithThreads(2)))
+		setup{name: "no passes", threads: 2}.run,
+		setup{name: "lowering alone", threads: 1, pipeline: lower}.run,
+		setup{name: "the default passes", threads: 1, optimizes: true}.run,
+		setup{name: "lowering and the default passes", threads: 2, pipeline: lower, optimizes: true}.run)
 }
 
 func TestSavedModelConformance(t *testing.T) {
-	conformance.Run(t, conformance.Suites(t, "saved"), modelRunners()...)
+	setups := []setup{{name: "no passes", threads: 1}}
+	for i, isa := range hostctx.ISAs() {
+		setups = append(setups, setup{name: isa, threads: 2 - i%2, isa: isa, optimizes: true})
+	}
+	for _, path := range conformance.Suites(t, "saved") {
+		suite := strings.TrimSuffix(filepath.Base(path), ".zip")
+		t.Run(suite, func(t *testing.T) {
+			t.Parallel()
+			cases := conformance.Read(t, path)
+			var runners []conformance.Runner
+			for _, s := range setups {
+				// The cases of a Keras model differ only in their inputs, so one model can meet all their shapes.
+				if strings.HasPrefix(suite, "keras") {
+					runners = append(runners, s.reusing(t, cases[0]))
+				} else {
+					runners = append(runners, s.run)
+				}
+			}
+			for _, c := range cases {
+				t.Run(c.Name, func(t *testing.T) { c.Check(t, runners...) })
+			}
+		})
+	}
 }
 
 // The kernel families run their own suites on every instruction set. Here they all meet the engine.
 func TestOpConformance(t *testing.T) {
-	conformance.Run(t, conformance.Suites(t, "ops"), runner("the defaults", kfrt.WithThreads(1)))
+	conformance.Run(t, conformance.Suites(t, "ops"), setup{name: "the default passes", threads: 1, optimizes: true}.run)
 }

@@ -3,6 +3,8 @@ package engine_test
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -59,14 +61,18 @@ func TestConcurrentCallersOfSeveralModelsGetTheSameBits(t *testing.T) {
 func TestMemoryIsFlatOverAMillionCalls(t *testing.T) {
 	model, callable := loadFormula(t, negate, engine.WithThreads(1))
 	inputs, outputs := []*tensor.Tensor{tensor.Scalar(float32(1))}, make([]*tensor.Tensor, 1)
+	calls := 1_000_000
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		calls = 100_000 // The detector slows them down. Even 8 bytes lost per call would still show.
+	}
 	ctx, before := t.Context(), liveHeap()
-	for range 1_000_000 {
+	for range calls {
 		if err := callable.CallInto(ctx, inputs, outputs); err != nil {
 			t.Fatal(err)
 		}
 	}
 	assert.Less(t, liveHeap()-before, int64(heapSlack))
-	assert.Equal(t, int64(1_000_000), model.Stats().Calls)
+	assert.Equal(t, int64(calls), model.Stats().Calls)
 }
 
 func TestMemoryIsFlatOverThousandsOfShapes(t *testing.T) {
@@ -85,12 +91,12 @@ func TestMemoryIsFlatOverThousandsOfShapes(t *testing.T) {
 }
 
 func TestLoadAndCloseLeaveNothingBehind(t *testing.T) {
-	c := savedCase(t, "keras2_mlp")
+	c := savedCase(t, "module_vocabulary_asset")
 	inputs := c.Inputs(t)
 	round := func() {
 		model, err := engine.LoadFS(c.FS, c.Model, engine.WithThreads(2))
 		require.NoError(t, err)
-		_, err = model.Run(t.Context(), inputs)
+		_, err = model.RunSignature(t.Context(), c.Signature, inputs)
 		require.NoError(t, err)
 		require.NoError(t, model.Close())
 	}

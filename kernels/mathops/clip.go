@@ -101,6 +101,6 @@ func clip[T tensor.Real](dst, x, lo, hi []T) {
 func clipParts[T tensor.Complex](dst, x, lo, hi []T) {
 	for i := range dst {
 		z, low, high := complex128(x[i]), complex128(lo[i]), complex128(hi[i])
-		dst[i] = T(complex(min(max(real(z), real(low)), real(high)), min(max(imag(z), imag(low)), imag(high))))
+		dst[i] = T(complex(max(min(real(z), real(high)), real(low)), max(min(imag(z), imag(high)), imag(low))))
 	}
 }

@@ -31,7 +31,6 @@ var exceptions = []exception{
 	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
 	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", isHalf},
 	{"Decode.*Jpeg", "decoders shrink an image with different filters", func(tr trial) bool { return tr.attrs["ratio"].GetI() != 1 }},
-	{"ClipByValue", "complex numbers have no order", func(tr trial) bool { return tr.dtype("T").IsComplex() }},
 	{"SparseSlice", "an index may lie outside the shape", func(tr trial) bool { return !indicesFit(tr.inputs[0], tr.inputs[2]) }},
 
 	// The rest are TensorFlow's own faults.
@@ -61,6 +60,12 @@ var exceptions = []exception{
 		filter, strides := tr.inputs[1].Shape(), tr.attrs["strides"].GetList().GetI()
 		return string(tr.attrs["padding"].GetS()) == "SAME" && len(filter) == 5 && slices.Max(strides) > int64(slices.Min(filter[:3]))+1
 	}},
+	{"Cast", "it truncates too many bits of a complex number", func(tr trial) bool {
+		return tr.attrs["Truncate"].GetB() && tr.dtype("DstT").IsComplex()
+	}},
+	{"StatelessMultinomial", "its samples depend on how its threads share the rows", func(tr trial) bool {
+		return tr.inputs[0].Rank() > 0 && tr.inputs[0].Dim(0) > 1
+	}},
 	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
 		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0
@@ -75,7 +80,7 @@ func mayBeUnchecked(op string, tr trial, outputs []*tensor.Tensor) bool {
 }
 
 // trustsItsIndices matches the ops for which TensorFlow answers even if indices and shapes contradict each other.
-var trustsItsIndices = regexp.MustCompile("^(Sparse|Ragged|UnravelIndex|ScatterNdNonAliasingAdd|TensorStridedSliceUpdate)")
+var trustsItsIndices = regexp.MustCompile("^(Sparse|Ragged|DataFormatDimMap|UnravelIndex|ScatterNdNonAliasingAdd|TensorStridedSliceUpdate)")
 
 // isDefined reports whether an output has just one right value.
 func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
@@ -90,6 +95,8 @@ func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
 		return false
 	case "Cholesky": // A matrix that is not positive definite has no factor.
 		return isFinite(got)
+	case "MatrixTriangularSolve", "MatrixSolveLs": // A singular system has no solution.
+		return isFinite(got) && isFinite(want)
 	}
 	switch dtype := want.DType(); {
 	case dtype.IsComplex(): // Libraries disagree on which parts of an infinite number are NaN.

@@ -52,7 +52,7 @@ func viewHeads(t *tensor.Tensor, headsFirst bool) heads {
 		h.count, h.headStride, h.Rows, h.RowStride = shape[2], shape[3], shape[1], shape[2]*shape[3]
 	}
 	if h.Rows == 1 {
-		h.RowStride = 0 // so that a mask's only row serves every query
+		h.RowStride = 0 // so that it can be broadcast
 	}
 	return h
 }
@@ -88,8 +88,8 @@ func (k *attention) view(inputs []*tensor.Tensor) (j attentionJob, batch, count 
 	}
 	batch = broadcastSize(j.query.batch, j.key.batch, j.value.batch, j.mask.batch)
 	count = broadcastSize(j.query.count, j.key.count, j.value.count, j.mask.count)
-	return j, batch, count, min(batch, count) >= 0 && j.query.Cols == j.key.Cols && j.key.Rows == j.value.Rows &&
-		broadcastSize(j.query.Rows, j.mask.Rows) == j.query.Rows && broadcastSize(j.key.Rows, j.mask.Cols) == j.key.Rows
+	j.query.Rows, j.key.Rows = broadcastSize(j.query.Rows, j.mask.Rows), broadcastSize(j.key.Rows, j.mask.Cols)
+	return j, batch, count, min(batch, count, j.query.Rows) >= 0 && j.query.Cols == j.key.Cols && j.key.Rows == j.value.Rows
 }
 
 func (k *attention) Compute(ctx *fallback.OpKernelContext) error {

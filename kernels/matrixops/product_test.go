@@ -99,6 +99,15 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 	}
 }
 
+func TestAttentionMaskBroadcastsTheScores(t *testing.T) {
+	q, k, v, mask := random(1, 1, 1, 1, 4), random(2, 1, 1, 1, 4), random(3, 1, 1, 3, 2), random(4, 5, 3)
+	want := tabulate([]int{1, 5, 1, 2}, func(i []int) float64 {
+		weight := func(key int) float64 { return math.Exp(at(mask, i[1], key)) } // the one score cancels
+		return sum(3, func(key int) float64 { return weight(key) * at(v, 0, 0, key, i[3]) }) / sum(3, weight)
+	})
+	kerneltest.Op("_KfrtAttention", q, k, v, mask).Attr("heads_first", true).Expect(t, want)
+}
+
 func TestSqueezeExciteEqualsItsFormula(t *testing.T) {
 	const batch, side, channels, reduced = 2, 5, 19, 3
 	x, w1, b1, w2 := random(1, batch, side, side, channels), random(2, 1, 1, channels, reduced), random(3, reduced), random(4, reduced, channels)

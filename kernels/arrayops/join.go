@@ -66,7 +66,9 @@ func join(ctx *fallback.OpKernelContext, parts []*tensor.Tensor, shape tensor.Sh
 	for _, part := range parts {
 		width := part.Shape()[axis:].Len()
 		rows.SrcStep = width
-		if err := strided.Copy(ctx, out, offset, part, 0, rows, strided.Run(width)); err != nil {
+		if rows.Size == 1 && width <= kernelkit.StackRank { // the arithmetic of shapes is too small to plan
+			tensor.Copy(out, offset, part, 0, width)
+		} else if err := strided.Copy(ctx, out, offset, part, 0, rows, strided.Run(width)); err != nil {
 			return err
 		}
 		offset += width

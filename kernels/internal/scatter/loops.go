@@ -40,8 +40,26 @@ func combineFloats(j *job) {
 }
 
 func combineReals[T tensor.Real](j *job) {
+	if j.Width == 1 && j.op == Add {
+		addElements(tensor.Flat[T](j.dst), tensor.Flat[T](j.src), j.To, j.From)
+		return
+	}
 	for dst, src := range pairs[T](j) {
 		combineRealRow(j.op, dst, src)
+	}
+}
+
+// addElements is the loop of histograms and of sums over vectors, which always run as one shard.
+func addElements[T tensor.Real](dst, src []T, to, from []int) {
+	last := len(src) - 1
+	for i, target := range to {
+		switch {
+		case target < 0:
+		case from == nil:
+			dst[target] += src[min(i, last)]
+		default:
+			dst[target] += src[from[i]]
+		}
 	}
 }
 

@@ -87,7 +87,8 @@ def temporary(d: Draw) -> Cases:
 @op("StackV2", exact=True)
 def stack(d: Draw) -> Cases:
     def graph(limit: tf.Tensor, *values: tf.Tensor) -> list[tf.Tensor]:
-        handle, steps = raw(d.op, limit, elem_type=values[0].dtype), []
+        handle = raw(d.op, limit, elem_type=values[0].dtype)
+        steps: list[tf.Tensor] = []
         for value in values:
             with tf.control_dependencies(steps):
                 steps.append(raw("StackPushV2", handle, value))

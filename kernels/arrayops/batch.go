@@ -52,7 +52,8 @@ func (k batchShuffle) Compute(ctx *fallback.OpKernelContext) error {
 	block, edges := kernelkit.SmallInts(blockTensor), kernelkit.SmallInts(edgeTensor)
 	shape := kernelkit.CopyShape(input.Shape()...)
 	if !k.resize(shape, block, edges) {
-		return status.Errorf(status.InvalidArgument, "shape %s does not divide into blocks of %s with the edges %s", input.Shape(), blockTensor, edgeTensor)
+		return status.Errorf(status.InvalidArgument, "shape %s does not divide into blocks of %s with the edges %s",
+			input.Shape(), blockTensor, edgeTensor)
 	}
 	out, err := ctx.AllocateOutput(0, shape)
 	if err != nil || out.Len() == 0 {
@@ -74,7 +75,8 @@ func (k batchShuffle) resize(shape tensor.Shape, block, edges []int) bool {
 		if size < 1 || before < 0 || after < 0 {
 			return false
 		}
-		margin, remainder := kernelkit.AddSizes(before, after), 0
+		var remainder int
+		margin := kernelkit.AddSizes(before, after)
 		if k.toBatch {
 			padded := kernelkit.AddSizes(shape[1+i], margin)
 			shape[0], shape[1+i], remainder = kernelkit.MultiplySizes(shape[0], size), padded/size, padded%size

@@ -87,7 +87,8 @@ func concatOffset(ctx *fallback.OpKernelContext) error {
 	for i, sizes := range ctx.Inputs()[1:] {
 		shape := kernelkit.SmallInts(sizes)
 		if sizes.Rank() != 1 || !equalBesideAxis(shape, first, axis) {
-			return status.Errorf(status.InvalidArgument, "shapes must be vectors that differ only at %d, but shape 0 is %s and shape %d is %s",
+			return status.Errorf(status.InvalidArgument,
+				"shapes must be vectors that differ only at %d, but shape 0 is %s and shape %d is %s",
 				axis, ctx.Input(1), i, sizes)
 		}
 		if err := kernelkit.SetInts(ctx, i, offsets, len(offsets)); err != nil {

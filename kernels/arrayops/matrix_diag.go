@@ -13,7 +13,8 @@ import (
 )
 
 func init() {
-	defineDiagonalOp("MatrixDiag", band.build, []string{"diagonal: T"}, "output: T", "num_rows: int32", "num_cols: int32", "padding_value: T")
+	defineDiagonalOp("MatrixDiag", band.build, []string{"diagonal: T"}, "output: T", "num_rows: int32", "num_cols: int32",
+		"padding_value: T")
 	defineDiagonalOp("MatrixDiagPart", band.extract, []string{"input: T"}, "diagonal: T", "padding_value: T")
 	defineDiagonalOp("MatrixSetDiag", band.replace, []string{"input: T", "diagonal: T"}, "output: T")
 }

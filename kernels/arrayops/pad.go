@@ -59,7 +59,8 @@ func (b border) Compute(ctx *fallback.OpKernelContext) error {
 			return status.Errorf(status.InvalidArgument, "axis %d has the negative padding %d", i/2, width)
 		}
 		if most := input.Dim(i/2) - b.skip; b.constant == nil && width > max(most, 0) {
-			return status.Errorf(status.InvalidArgument, "axis %d of shape %s is too short to mirror %d elements", i/2, input.Shape(), width)
+			return status.Errorf(status.InvalidArgument, "axis %d of shape %s is too short to mirror %d elements",
+				i/2, input.Shape(), width)
 		}
 	}
 	padded, err := b.pad(ctx, input, widths)

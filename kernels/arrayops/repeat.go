@@ -72,7 +72,8 @@ func appendBroadcast(shape []int, ctx *fallback.OpKernelContext) ([]int, error) 
 		if size == 1 {
 			size = other
 		} else if other != 1 && other != size {
-			return nil, status.Errorf(status.InvalidArgument, "shapes %s and %s are incompatible", tensor.Shape(left).String(), tensor.Shape(right).String())
+			return nil, status.Errorf(status.InvalidArgument, "shapes %s and %s are incompatible",
+				tensor.Shape(left).String(), tensor.Shape(right).String())
 		}
 		shape = append(shape, size)
 	}

@@ -66,7 +66,8 @@ func newReverseSequence(c *fallback.OpKernelConstruction) (fallback.OpKernel, er
 		return nil, err
 	}
 	if k.batchAxis == k.timeAxis || min(k.batchAxis, k.timeAxis) < 0 {
-		return nil, status.Errorf(status.InvalidArgument, "batch_dim %d and seq_dim %d must differ and not be negative", k.batchAxis, k.timeAxis)
+		return nil, status.Errorf(status.InvalidArgument, "batch_dim %d and seq_dim %d must differ and not be negative",
+			k.batchAxis, k.timeAxis)
 	}
 	return k, nil
 }
@@ -78,7 +79,8 @@ func (k *reverseSequence) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	steps := input.Dim(k.timeAxis)
 	lengths, err := kernelkit.ScratchInts(ctx, ctx.Input(1))
-	err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(1), "seq_lengths", input.Dim(k.batchAxis)), kernelkit.CheckIndices(lengths, "seq_lengths", steps+1))
+	err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(1), "seq_lengths", input.Dim(k.batchAxis)),
+		kernelkit.CheckIndices(lengths, "seq_lengths", steps+1))
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,8 @@ func (k *reverseSequence) Compute(ctx *fallback.OpKernelContext) error {
 
 func roll(ctx *fallback.OpKernelContext) error {
 	input, shift, listed := ctx.Input(0), ctx.Input(1), ctx.Input(2)
-	err := cmp.Or(kernelkit.CheckMinRank(input, "input", 1), checkSizes(shift, "shift"), kernelkit.CheckShape(listed, "axis", shift.Shape()...))
+	err := cmp.Or(kernelkit.CheckMinRank(input, "input", 1), checkSizes(shift, "shift"),
+		kernelkit.CheckShape(listed, "axis", shift.Shape()...))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ func init() {
 		return withMasks(op.Input("begin: Index", "end: Index", "strides: Index", "value: T").Attr("T: type", index))
 	}
 	kernelkit.Define(assignment(opmeta.Op("TensorStridedSliceUpdate").Input("input: T").Output("output: T")), subscripted(updateSlice))
-	kernelkit.Define(assignment(opmeta.Op("StridedSliceAssign").Input("ref: Ref(T)").Output("output_ref: Ref(T)")), subscripted(assignSlice))
+	kernelkit.Define(assignment(opmeta.Op("StridedSliceAssign").Input("ref: Ref(T)").Output("output_ref: Ref(T)")),
+		subscripted(assignSlice))
 	kernelkit.Define(assignment(opmeta.Op("ResourceStridedSliceAssign").Input("ref: resource").Stateful()), subscripted(assignSlice))
 }
 
@@ -40,7 +41,8 @@ func slice(ctx *fallback.OpKernelContext) error {
 	for i, begin := range begins {
 		limit := input.Dim(i)
 		if begin < 0 || begin > limit || shape[i] < -1 || shape[i] > limit-begin {
-			return status.Errorf(status.InvalidArgument, "begin %d and size %d are outside axis %d of shape %s", begin, shape[i], i, input.Shape())
+			return status.Errorf(status.InvalidArgument, "begin %d and size %d are outside axis %d of shape %s",
+				begin, shape[i], i, input.Shape())
 		}
 		if shape[i] == -1 {
 			shape[i] = limit - begin

@@ -104,7 +104,8 @@ func (k *unpack) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	if input.Dim(axis) != ctx.NumOutputs() {
-		return status.Errorf(status.InvalidArgument, "cannot unpack axis %d of shape %s into %d tensors", axis, input.Shape(), ctx.NumOutputs())
+		return status.Errorf(status.InvalidArgument, "cannot unpack axis %d of shape %s into %d tensors",
+			axis, input.Shape(), ctx.NumOutputs())
 	}
 	shape := append(kernelkit.CopyShape(input.Shape()[:axis]...), input.Shape()[axis+1:]...)
 	for i := range ctx.NumOutputs() {

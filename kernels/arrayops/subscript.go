@@ -69,7 +69,8 @@ func (s *subscript) locate(ctx *fallback.OpKernelContext, axes []strided.Axis, s
 		case s.shrink&bit != 0:
 			index := fromEnd(begins[i], rest[0].Size)
 			if index < 0 || index >= rest[0].Size {
-				return nil, 0, status.Errorf(status.InvalidArgument, "index %d is outside axis %d of shape %s", begins[i], len(shape)-len(rest), shape)
+				return nil, 0, status.Errorf(status.InvalidArgument, "index %d is outside axis %d of shape %s",
+					begins[i], len(shape)-len(rest), shape)
 			}
 			offset, rest = offset+index*rest[0].SrcStep, rest[1:]
 		default:
@@ -84,7 +85,8 @@ func (s *subscript) locate(ctx *fallback.OpKernelContext, axes []strided.Axis, s
 func (s *subscript) check(begin, end, strides *tensor.Tensor) error {
 	n := strides.Len()
 	if begin.Rank() != 1 || end.Rank() != 1 || strides.Rank() != 1 || begin.Len() != n || end.Len() != n || n > maxSubscriptItems {
-		return status.Errorf(status.InvalidArgument, "begin, end and strides must be vectors of one length, at most %d; got shapes %s, %s and %s",
+		return status.Errorf(status.InvalidArgument,
+			"begin, end and strides must be vectors of one length, at most %d; got shapes %s, %s and %s",
 			maxSubscriptItems, begin.Shape(), end.Shape(), strides.Shape())
 	}
 	if bits.OnesCount32(s.ellipsis) > 1 {

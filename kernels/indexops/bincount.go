@@ -114,7 +114,8 @@ func (k *bincount) Compute(ctx *fallback.OpKernelContext) error {
 	if weights.Len() == 0 || k.isBinary {
 		weights = kernelkit.One(weights.DType())
 	} else if weights.Len() != h.values.Len() {
-		return status.Errorf(status.InvalidArgument, "weights must be empty or have the values' shape %s, got %s", h.values.Shape(), weights.Shape())
+		return status.Errorf(status.InvalidArgument, "weights must be empty or have the values' shape %s, got %s",
+			h.values.Shape(), weights.Shape())
 	}
 	shape := tensor.Shape{h.height, size}
 	if !h.hasRows {

@@ -29,7 +29,8 @@ func splitIndexShape(indices *tensor.Tensor, target tensor.Shape) (outer tensor.
 		return nil, 0, err
 	}
 	if depth = indices.Dim(-1); depth > len(target) {
-		return nil, 0, status.Errorf(status.InvalidArgument, "indices of shape %s have more coordinates than shape %s has axes", indices.Shape(), target)
+		return nil, 0, status.Errorf(status.InvalidArgument, "indices of shape %s have more coordinates than shape %s has axes",
+			indices.Shape(), target)
 	}
 	return indices.Shape()[:indices.Rank()-1], depth, nil
 }

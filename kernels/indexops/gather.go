@@ -63,7 +63,8 @@ func (k *gather) axes(ctx *fallback.OpKernelContext, params, indices *tensor.Ten
 		return 0, 0, err
 	}
 	if batchDims < 0 || batchDims > min(axis, indices.Rank()) || !params.Shape()[:batchDims].Equal(indices.Shape()[:batchDims]) {
-		return 0, 0, status.Errorf(status.InvalidArgument, "with batch_dims %d, params %s and indices %s must share that many axes before axis %d",
+		return 0, 0, status.Errorf(status.InvalidArgument,
+			"with batch_dims %d, params %s and indices %s must share that many axes before axis %d",
 			k.batchDims, params.Shape(), indices.Shape(), axis)
 	}
 	return batchDims, axis, nil

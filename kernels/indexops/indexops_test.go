@@ -96,7 +96,8 @@ func TestSumsDoNotDependOnThreads(t *testing.T) {
 func TestFailedScatterLeavesTheVariable(t *testing.T) {
 	variable, handle := variableOf(tensor.Vector[int32](6, 8))
 	op("ResourceScatterAdd", handle, tensor.Vector[int32](0, 2), scalar(1)).ExpectError(t, status.InvalidArgument, "indices[1] = 2")
-	op("ResourceScatterDiv", handle, tensor.Vector[int32](0, 1), tensor.Vector[int32](2, 0)).ExpectError(t, status.InvalidArgument, "division by zero")
+	op("ResourceScatterDiv", handle, tensor.Vector[int32](0, 1), tensor.Vector[int32](2, 0)).
+		ExpectError(t, status.InvalidArgument, "division by zero")
 	op("ResourceScatterAdd", handle, scalar(0), random(1)).ExpectError(t, status.InvalidArgument, `"v" holds int32`)
 	value, err := variable.Read()
 	require.NoError(t, err)

@@ -15,7 +15,8 @@ func init() {
 	kernelkit.DefineFunc(opmeta.Op("DynamicPartition").Input("data: T", "partitions: int32").Output("outputs: num_partitions * T").
 		Attr("num_partitions: int >= 1", "T: type"), partition)
 	for _, name := range []string{"DynamicStitch", "ParallelDynamicStitch"} {
-		kernelkit.DefineFunc(opmeta.Op(name).Input("indices: N * int32", "data: N * T").Output("merged: T").Attr("N: int >= 1", "T: type"), stitch)
+		kernelkit.DefineFunc(opmeta.Op(name).Input("indices: N * int32", "data: N * T").Output("merged: T").
+			Attr("N: int >= 1", "T: type"), stitch)
 	}
 }
 
@@ -55,7 +56,8 @@ func stitch(ctx *fallback.OpKernelContext) error {
 		}
 		rowShape := part.Shape()[indices[i].Rank():]
 		if i > 0 && !rowShape.Equal(inner) {
-			return status.Errorf(status.InvalidArgument, "data[%d] has rows of shape %s, but data[0] has rows of shape %s", i, rowShape, inner)
+			return status.Errorf(status.InvalidArgument, "data[%d] has rows of shape %s, but data[0] has rows of shape %s",
+				i, rowShape, inner)
 		}
 		inner = rowShape
 		for _, index := range tensor.Flat[int32](indices[i]) {

@@ -13,7 +13,8 @@ import (
 
 func init() {
 	kernelkit.DefineFunc(opmeta.Op("Where").Input("input: T").Output("index: int64").Attr("T: {numbertype, bool} = DT_BOOL"), where)
-	kernelkit.DefineFunc(opmeta.Op("InvertPermutation").Input("x: T").Output("y: T").Attr("T: {int32, int64} = DT_INT32"), invertPermutation)
+	kernelkit.DefineFunc(opmeta.Op("InvertPermutation").Input("x: T").Output("y: T").Attr("T: {int32, int64} = DT_INT32"),
+		invertPermutation)
 	kernelkit.DefineFunc(opmeta.Op("UnravelIndex").Input("indices: Tidx", "dims: Tidx").Output("output: Tidx").
 		Attr("Tidx: {int32, int64} = DT_INT32"), unravelIndex)
 }

@@ -53,7 +53,8 @@ func defineCoordinateScatters(op scatter.Op) {
 	types, locking := referenceAttrs(op)
 	kernelkit.Define(opmeta.Op("ResourceScatterNd"+op.String()).Input("ref: resource", "indices: Tindices", "updates: T").
 		Attr("T: type", indexType, "use_locking: bool = true", policyAttr).Stateful(), factory, op.Constraint("T"))
-	kernelkit.Define(opmeta.Op("ScatterNd"+op.String()).Input("ref: Ref(T)", "indices: Tindices", "updates: T").Output("output_ref: Ref(T)").
+	kernelkit.Define(opmeta.Op("ScatterNd"+op.String()).Input("ref: Ref(T)", "indices: Tindices", "updates: T").
+		Output("output_ref: Ref(T)").
 		Attr("T: "+types, indexType, locking, policyAttr), factory, op.Constraint("T"))
 	indices := indexType
 	if op == scatter.Assign {

@@ -76,11 +76,8 @@ func searchRow[T tensor.Real](j searchJob, row, lo, hi int) {
 		first, end := 0, length
 		for first < end {
 			middle := int(uint(first+end) / 2)
-			isBefore := sorted[middle] < value
-			if j.isUpper {
-				isBefore = !(value < sorted[middle]) // unlike <=, this holds for NaN
-			}
-			if isBefore {
+			// Only < is used, which places NaN as TensorFlow does.
+			if isBelow, isAbove := sorted[middle] < value, value < sorted[middle]; isBelow || j.isUpper && !isAbove {
 				first = middle + 1
 			} else {
 				end = middle

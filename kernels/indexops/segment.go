@@ -31,7 +31,8 @@ func init() {
 		if name == "Max" || name == "Min" {
 			types, dtypes = "T: realnumbertype", kernelkit.Reals
 		}
-		reduction.defineSorted("Segment"+name, dtypes, opmeta.Op("Segment"+name).Input("data: T", "segment_ids: Tindices").Attr(types, indexType))
+		reduction.defineSorted("Segment"+name, dtypes, opmeta.Op("Segment"+name).Input("data: T", "segment_ids: Tindices").
+			Attr(types, indexType))
 		if name == "Mean" {
 			continue
 		}
@@ -49,7 +50,8 @@ func init() {
 		}
 		const idType, gradient = "Tsegmentids: {int32, int64} = DT_INT32", "sparse_gradient: bool = false"
 		start := func(name string) *opmeta.Builder {
-			return opmeta.Op(name).Input("data: T", "indices: Tidx", "segment_ids: Tsegmentids").Attr(types, "Tidx: {int32, int64} = DT_INT32")
+			return opmeta.Op(name).Input("data: T", "indices: Tidx", "segment_ids: Tsegmentids").
+				Attr(types, "Tidx: {int32, int64} = DT_INT32")
 		}
 		plain, counted := "SparseSegment"+name, "SparseSegment"+name+"WithNumSegments"
 		reduction.defineSorted(plain, dtypes, start(plain).Attr(idType, gradient))

@@ -21,7 +21,8 @@ func init() {
 		kernelkit.DefineFunc(opmeta.Op(name+"V2").Input("x: T", "axis: Taxis").Output("y: T", "idx: out_idx").Output(counts...).
 			Attr("T: type", "Taxis: {int32, int64} = DT_INT64", outIndex), unique, hasValues)
 	}
-	kernelkit.DefineFunc(opmeta.Op("ListDiff").Input("x: T", "y: T").Output("out: T", "idx: out_idx").Attr("T: type", outIndex), listDiff, hasValues)
+	kernelkit.DefineFunc(opmeta.Op("ListDiff").Input("x: T", "y: T").Output("out: T", "idx: out_idx").Attr("T: type", outIndex),
+		listDiff, hasValues)
 }
 
 func unique(ctx *fallback.OpKernelContext) error {

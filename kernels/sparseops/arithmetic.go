@@ -27,7 +27,8 @@ func init() {
 	binary := func(name string) *opmeta.Builder {
 		return opmeta.Op(name).Input(sparseSpecs("a_")...).Input(sparseSpecs("b_")...)
 	}
-	kernelkit.Define(binary("SparseAdd").Input("thresh: Treal").Output(sparseSpecs("sum_")...).Attr("T: numbertype", "Treal: realnumbertype"),
+	kernelkit.Define(binary("SparseAdd").Input("thresh: Treal").Output(sparseSpecs("sum_")...).
+		Attr("T: numbertype", "Treal: realnumbertype"),
 		combining(scatter.Add, add), numbers)
 	outputs, reals := sparseSpecs("output_")[:2], fallback.TypeConstraint("T", kernelkit.Reals...)
 	kernelkit.Define(binary("SparseSparseMaximum").Output(outputs...).Attr("T: realnumbertype"), combining(scatter.Max, extremum), reals)
@@ -88,7 +89,8 @@ func union(ctx *fallback.OpKernelContext, combiner scatter.Combiner) (result spa
 		return result, nil, err
 	}
 	if !slices.Equal(a.shape, b.shape) {
-		return result, nil, status.Errorf(status.InvalidArgument, "the shapes %s and %s differ", tensor.Shape(a.shape), tensor.Shape(b.shape))
+		return result, nil, status.Errorf(status.InvalidArgument, "the shapes %s and %s differ",
+			tensor.Shape(a.shape), tensor.Shape(b.shape))
 	}
 	if result, err = joinEntries(ctx, a, b); err != nil {
 		return result, nil, err

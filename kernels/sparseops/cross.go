@@ -72,7 +72,8 @@ func newCross(ctx *fallback.OpKernelContext, columns []features) (cross, error) 
 	height := 0
 	for i, column := range columns {
 		if i > 0 && len(column.splits)-1 != height {
-			return cross{}, status.Errorf(status.InvalidArgument, "column %d has a batch of %d, but column 0 has one of %d", i, len(column.splits)-1, height)
+			return cross{}, status.Errorf(status.InvalidArgument, "column %d has a batch of %d, but column 0 has one of %d",
+				i, len(column.splits)-1, height)
 		}
 		height = len(column.splits) - 1
 	}

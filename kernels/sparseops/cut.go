@@ -41,7 +41,8 @@ func (k *concat) Compute(ctx *fallback.OpKernelContext) error {
 			return err
 		}
 		parts[i] = part
-		if first := parts[0].shape; part.rank != len(first) || !slices.Equal(part.shape[:axis], first[:axis]) || !slices.Equal(part.shape[axis+1:], first[axis+1:]) {
+		if first := parts[0].shape; part.rank != len(first) || !slices.Equal(part.shape[:axis], first[:axis]) ||
+			!slices.Equal(part.shape[axis+1:], first[axis+1:]) {
 			return status.Errorf(status.InvalidArgument, "shapes may differ only on axis %d, but shape 0 is %s and shape %d is %s",
 				axis, tensor.Shape(first), i, tensor.Shape(part.shape))
 		}
@@ -82,7 +83,8 @@ func joinEntries(ctx *fallback.OpKernelContext, parts ...sparse) (joined sparse,
 
 func slice(ctx *fallback.OpKernelContext) error {
 	s, err := readSparse(ctx, ctx.Input(0), ctx.Input(1), ctx.Input(2))
-	if err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(3), "start", s.rank), kernelkit.CheckShape(ctx.Input(4), "size", s.rank)); err != nil {
+	if err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(3), "start", s.rank),
+		kernelkit.CheckShape(ctx.Input(4), "size", s.rank)); err != nil {
 		return err
 	}
 	starts, shape := kernelkit.SmallInts(ctx.Input(3)), kernelkit.SmallInts(ctx.Input(4))
@@ -142,7 +144,8 @@ func split(ctx *fallback.OpKernelContext) error {
 		if s.shape[axis] = size; piece < longPieces {
 			s.shape[axis]++
 		}
-		if err := cmp.Or(s.outputEntries(ctx, piece, count+piece, entries[start:end]), outputVector(ctx, 2*count+piece, s.shape)); err != nil {
+		if err := cmp.Or(s.outputEntries(ctx, piece, count+piece, entries[start:end]),
+			outputVector(ctx, 2*count+piece, s.shape)); err != nil {
 			return err
 		}
 		start = end

@@ -22,8 +22,10 @@ func init() {
 	}, kernelkit.For[float32]())
 	fallback.RegisterKernel(name, matMul[float64]{axpy: axpy[float64]}.construct, kernelkit.For[float64]())
 	fallback.RegisterKernel(name, matMul[int32]{axpy: axpy[int32]}.construct, kernelkit.For[int32]())
-	fallback.RegisterKernel(name, matMul[complex64]{axpy: axpy[complex64], conjugate: conjugate[complex64]}.construct, kernelkit.For[complex64]())
-	fallback.RegisterKernel(name, matMul[complex128]{axpy: axpy[complex128], conjugate: conjugate[complex128]}.construct, kernelkit.For[complex128]())
+	fallback.RegisterKernel(name, matMul[complex64]{axpy: axpy[complex64], conjugate: conjugate[complex64]}.construct,
+		kernelkit.For[complex64]())
+	fallback.RegisterKernel(name, matMul[complex128]{axpy: axpy[complex128], conjugate: conjugate[complex128]}.construct,
+		kernelkit.For[complex128]())
 }
 
 func axpy[T tensor.Number](dst, x []T, alpha T) {
@@ -98,7 +100,8 @@ func (k *matMul[T]) adjoint(ctx *fallback.OpKernelContext, matrix *tensor.Tensor
 	if err != nil {
 		return nil, err
 	}
-	err = strided.Copy(ctx, result, 0, matrix, 0, strided.Axis{Size: columns, DstStep: rows, SrcStep: 1}, strided.Axis{Size: rows, DstStep: 1, SrcStep: columns})
+	err = strided.Copy(ctx, result, 0, matrix, 0, strided.Axis{Size: columns, DstStep: rows, SrcStep: 1},
+		strided.Axis{Size: rows, DstStep: 1, SrcStep: columns})
 	if k.conjugate != nil {
 		k.conjugate(tensor.Flat[T](result))
 	}

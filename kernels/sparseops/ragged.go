@@ -20,7 +20,8 @@ func init() {
 	kernelkit.DefineFunc(opmeta.Op("RaggedGather").
 		Input("params_nested_splits: PARAMS_RAGGED_RANK * Tsplits", "params_dense_values: Tvalues", "indices: Tindices").
 		Output("output_nested_splits: OUTPUT_RAGGED_RANK * Tsplits", "output_dense_values: Tvalues").
-		Attr("Tvalues: type", "Tindices: {int32, int64}", splitsType, "PARAMS_RAGGED_RANK: int >= 1", "OUTPUT_RAGGED_RANK: int >= 0"), raggedGather)
+		Attr("Tvalues: type", "Tindices: {int32, int64}", splitsType, "PARAMS_RAGGED_RANK: int >= 1",
+			"OUTPUT_RAGGED_RANK: int >= 0"), raggedGather)
 }
 
 // ragged is a ragged tensor whose splits, outermost first, have been checked.

@@ -14,7 +14,8 @@ import (
 
 func init() {
 	kernelkit.Define(opmeta.Op("RaggedTensorToTensor").
-		Input("shape: Tshape", "values: T", "default_value: T", "row_partition_tensors: num_row_partition_tensors * Tindex").Output("result: T").
+		Input("shape: Tshape", "values: T", "default_value: T", "row_partition_tensors: num_row_partition_tensors * Tindex").
+		Output("result: T").
 		Attr("T: type", "Tindex: {int64, int32}", "Tshape: {int64, int32}", "num_row_partition_tensors: int >= 1",
 			"row_partition_types: list(string)"), newRaggedToDense)
 }
@@ -46,7 +47,8 @@ func newRaggedToDense(c *fallback.OpKernelConstruction) (fallback.OpKernel, erro
 		}
 	}
 	if count := c.NumInputs() - firstPartition; len(kinds) != count || len(k.byRowIDs) == 0 {
-		return nil, status.Errorf(status.InvalidArgument, "row_partition_types %q must describe the %d partitions, and a ragged axis", kinds, count)
+		return nil, status.Errorf(status.InvalidArgument, "row_partition_types %q must describe the %d partitions, and a ragged axis",
+			kinds, count)
 	}
 	return k, nil
 }
@@ -91,7 +93,8 @@ func appendWantedShape(shape tensor.Shape, wanted *tensor.Tensor, outerRank int,
 			shape = append(shape, -1)
 		}
 	case wanted.Rank() != 1 || len(sizes) < outerRank || slices.Min(sizes) < -1 || !tensor.Partial(sizes[outerRank:]...).Accepts(inner):
-		return nil, status.Errorf(status.InvalidArgument, "shape %s does not suit %d outer axes and values of shape %s", wanted, outerRank, inner)
+		return nil, status.Errorf(status.InvalidArgument, "shape %s does not suit %d outer axes and values of shape %s",
+			wanted, outerRank, inner)
 	default:
 		shape = append(shape, sizes[:outerRank]...)
 	}

@@ -84,7 +84,8 @@ func commonLength(tensors []*tensor.Tensor) (int, error) {
 			continue
 		}
 		if t.Rank() > 1 || length >= 0 && t.Len() != length {
-			return 0, status.Errorf(status.InvalidArgument, "starts, limits and deltas must be scalars or vectors of one length, got shape %s", t.Shape())
+			return 0, status.Errorf(status.InvalidArgument,
+				"starts, limits and deltas must be scalars or vectors of one length, got shape %s", t.Shape())
 		}
 		length = t.Len()
 	}

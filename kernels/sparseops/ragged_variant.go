@@ -13,7 +13,8 @@ import (
 
 func init() {
 	kernelkit.Define(opmeta.Op("RaggedTensorToVariant").Input("rt_nested_splits: RAGGED_RANK * Tsplits", "rt_dense_values: Tvalues").
-		Output("encoded_ragged: variant").Attr("RAGGED_RANK: int >= 0", "Tvalues: type", splitsType, "batched_input: bool"), newRaggedToVariant)
+		Output("encoded_ragged: variant").Attr("RAGGED_RANK: int >= 0", "Tvalues: type", splitsType,
+		"batched_input: bool"), newRaggedToVariant)
 	kernelkit.Define(opmeta.Op("RaggedTensorFromVariant").Input("encoded_ragged: variant").
 		Output("output_nested_splits: output_ragged_rank * Tsplits", "output_dense_values: Tvalues").
 		Attr("input_ragged_rank: int >= -1", "output_ragged_rank: int >= 0", "Tvalues: type", splitsType), newRaggedFromVariant)
@@ -161,7 +162,8 @@ func outputJoinedValues(ctx *fallback.OpKernelContext, parts []ragged, outer ten
 			continue
 		}
 		if isKnown && !inner.Equal(shape[skip:]) {
-			return status.Errorf(status.InvalidArgument, "the values of element %d have shape %s, which does not end in %s", i, shape, inner)
+			return status.Errorf(status.InvalidArgument, "the values of element %d have shape %s, which does not end in %s",
+				i, shape, inner)
 		}
 		inner, isKnown = shape[skip:], skip == 0 || shape[0] > 0
 	}

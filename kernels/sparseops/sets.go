@@ -111,7 +111,8 @@ func (k *setOperation) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	if !slices.Equal(a.shape[:a.rank-1], b.shape[:b.rank-1]) {
-		return status.Errorf(status.InvalidArgument, "the shapes %s and %s may differ only in their last size", tensor.Shape(a.shape), tensor.Shape(b.shape))
+		return status.Errorf(status.InvalidArgument, "the shapes %s and %s may differ only in their last size",
+			tensor.Shape(a.shape), tensor.Shape(b.shape))
 	}
 	joined, err := joinEntries(ctx, a, b)
 	if err != nil {

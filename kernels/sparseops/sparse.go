@@ -32,7 +32,8 @@ func newPoints(ctx *fallback.OpKernelContext, count, rank int) (points, error) {
 // readPoints reads a matrix of coordinates and the shape that they lie in.
 func readPoints(ctx *fallback.OpKernelContext, indices, sizes *tensor.Tensor) (p points, shape []int, err error) {
 	if indices.Rank() != 2 || sizes.Rank() != 1 || indices.Dim(1) != sizes.Len() || sizes.Len() == 0 && indices.Dim(0) > 1 {
-		return p, nil, status.Errorf(status.InvalidArgument, "sparse indices of shape %s do not suit the dense shape %s", indices.Shape(), sizes)
+		return p, nil, status.Errorf(status.InvalidArgument, "sparse indices of shape %s do not suit the dense shape %s",
+			indices.Shape(), sizes)
 	}
 	if shape, err = kernelkit.ScratchInts(ctx, sizes); err != nil {
 		return p, nil, err
@@ -65,7 +66,8 @@ func (p points) checkWithin(shape []int) error {
 	for i := range p.count {
 		for axis, coordinate := range p.at(i) {
 			if uint(coordinate) >= uint(shape[axis]) {
-				return status.Errorf(status.InvalidArgument, "indices[%d] = %s is outside shape %s", i, tensor.Shape(p.at(i)), tensor.Shape(shape).String())
+				return status.Errorf(status.InvalidArgument, "indices[%d] = %s is outside shape %s",
+					i, tensor.Shape(p.at(i)), tensor.Shape(shape).String())
 			}
 		}
 	}

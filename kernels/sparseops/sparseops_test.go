@@ -84,5 +84,6 @@ func TestHugeCrossesAreRefused(t *testing.T) {
 func TestRowsOfADenseTensorRoundTripThroughVariants(t *testing.T) {
 	x := kerneltest.Random[float32](1, 3, 2)
 	boxed := op("RaggedTensorToVariant", x).Attr("batched_input", true).In(kerneltest.NewEnvironment(t)).Run(t)[0]
-	op("RaggedTensorFromVariant", boxed).Attr("input_ragged_rank", 0).Attr("output_ragged_rank", 0).Attr("Tvalues", tensor.Float32).Expect(t, x)
+	op("RaggedTensorFromVariant", boxed).Attr("input_ragged_rank", 0).Attr("output_ragged_rank", 0).Attr("Tvalues", tensor.Float32).
+		Expect(t, x)
 }

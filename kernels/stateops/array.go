@@ -157,7 +157,8 @@ func (a *tensorArray) split(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	if len(lengths) != len(a.items) {
-		return status.Errorf(status.InvalidArgument, "cannot split into %d pieces for a tensor array of size %d", len(lengths), len(a.items))
+		return status.Errorf(status.InvalidArgument, "cannot split into %d pieces for a tensor array of size %d",
+			len(lengths), len(a.items))
 	}
 	return a.setPieces(ctx, lengths, ctx.Input(1))
 }
@@ -174,7 +175,8 @@ func countUp(n int) []int {
 func (a *tensorArray) consume(indices ...int) error {
 	for _, index := range indices {
 		if a.items[index].isCleared {
-			return status.Errorf(status.InvalidArgument, "item %d of the tensor array was cleared when it was first read; set clear_after_read to false", index)
+			return status.Errorf(status.InvalidArgument,
+				"item %d of the tensor array was cleared when it was first read; set clear_after_read to false", index)
 		}
 		if a.clearsAfterRead {
 			a.put(index, item{isCleared: true})

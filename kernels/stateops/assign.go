@@ -56,7 +56,8 @@ func (k *assign) Compute(ctx *fallback.OpKernelContext) error {
 	isOverwritten := false
 	if variable.IsInitialized() {
 		err = variable.Update(func(current *tensor.Tensor) error {
-			err := cmp.Or(kernelkit.CheckVariableDType(variable, current, value.DType()), k.checkShape(variable, tensor.Partial(current.Shape()...), value))
+			err := cmp.Or(kernelkit.CheckVariableDType(variable, current, value.DType()),
+				k.checkShape(variable, tensor.Partial(current.Shape()...), value))
 			if isOverwritten = err == nil && value.DType().IsPlain() && current.Shape().Equal(value.Shape()); isOverwritten {
 				return strided.Copy(ctx, current, 0, value, 0, strided.Run(value.Len()))
 			}
@@ -77,7 +78,8 @@ func (k *assign) Compute(ctx *fallback.OpKernelContext) error {
 
 func (k *assign) checkShape(variable *fallback.Variable, want tensor.PartialShape, value *tensor.Tensor) error {
 	if k.validatesShape && !want.Accepts(value.Shape()) {
-		return status.Errorf(status.InvalidArgument, "cannot assign shape %s to variable %q of shape %s", value.Shape(), variable.Name(), want.String())
+		return status.Errorf(status.InvalidArgument, "cannot assign shape %s to variable %q of shape %s",
+			value.Shape(), variable.Name(), want.String())
 	}
 	return nil
 }

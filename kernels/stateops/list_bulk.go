@@ -14,16 +14,19 @@ import (
 
 func init() {
 	const listOutput, value, elementShape = "output_handle: variant", "tensor: element_dtype", "element_shape: shape_type"
-	defineListFunc(opmeta.Op("TensorListFromTensor").Input(value, elementShape).Output(listOutput).Attr(elementType, shapeType), listFromTensor)
+	defineListFunc(opmeta.Op("TensorListFromTensor").Input(value, elementShape).Output(listOutput).Attr(elementType, shapeType),
+		listFromTensor)
 	defineListFunc(opmeta.Op("TensorListScatter").Input(value, "indices: int32", elementShape).Output(listOutput).
 		Attr(elementType, shapeType), scatterIntoNewList)
 	defineListFunc(opmeta.Op("TensorListScatterV2").Input(value, "indices: int32", elementShape, "num_elements: int32").Output(listOutput).
 		Attr(elementType, shapeType), scatterIntoNewList)
-	defineListFunc(onList("TensorListScatterIntoExistingList").Input(value, "indices: int32").Output(listOutput).Attr(elementType), scatterIntoList)
+	defineListFunc(onList("TensorListScatterIntoExistingList").Input(value, "indices: int32").Output(listOutput).Attr(elementType),
+		scatterIntoList)
 	defineListFunc(opmeta.Op("TensorListSplit").Input(value, elementShape, "lengths: int64").Output(listOutput).
 		Attr(elementType, shapeType), splitIntoList)
 
-	defineListOp(onList("TensorListStack").Input("element_shape: int32").Output(value).Attr(elementType, "num_elements: int = -1"), newStackList)
+	defineListOp(onList("TensorListStack").Input("element_shape: int32").Output(value).Attr(elementType, "num_elements: int = -1"),
+		newStackList)
 	defineListFunc(onList("TensorListGather").Input("indices: int32", "element_shape: int32").Output("values: element_dtype").
 		Attr(elementType), gatherFromList)
 	defineListOp(onList("TensorListConcat").Output(value, "lengths: int64").

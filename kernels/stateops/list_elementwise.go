@@ -55,7 +55,8 @@ func mapLists(ctx *fallback.OpKernelContext, change func(position int, list *ten
 
 func pushBackBatch(ctx *fallback.OpKernelContext) error {
 	lists, value := ctx.Input(0), ctx.Input(1)
-	if err := cmp.Or(kernelkit.CheckRank(lists, "input_handles", 1), kernelkit.CheckPrefix(value, "tensor", lists, "input_handles")); err != nil {
+	if err := cmp.Or(kernelkit.CheckRank(lists, "input_handles", 1),
+		kernelkit.CheckPrefix(value, "tensor", lists, "input_handles")); err != nil {
 		return err
 	}
 	shape := value.Shape()[1:]
@@ -78,7 +79,8 @@ func concatLists(ctx *fallback.OpKernelContext, dtype tensor.DType) error {
 			return err
 		}
 		list.itemShape, err = mergeShapes(list.itemShape, other.itemShape)
-		err = cmp.Or(err, list.checkDType(dtype), other.checkDType(dtype), list.checkLimit(ctx, len(list.items)+len(other.items), other.bytes))
+		err = cmp.Or(err, list.checkDType(dtype), other.checkDType(dtype),
+			list.checkLimit(ctx, len(list.items)+len(other.items), other.bytes))
 		if err == nil {
 			list.items, list.bytes = append(list.items, other.clone().items...), list.bytes+other.bytes
 		}
@@ -132,7 +134,8 @@ func (k addLists) Compute(ctx *fallback.OpKernelContext) error {
 // add treats unset items as zeros.
 func (k addLists) add(ctx *fallback.OpKernelContext, sum, term *tensorList) (err error) {
 	if len(sum.items) != len(term.items) || !slices.Contains(kernelkit.Numbers, sum.dtype) {
-		return status.Errorf(status.InvalidArgument, "cannot add a list of %d %s tensors to one of %d", len(term.items), term.dtype, len(sum.items))
+		return status.Errorf(status.InvalidArgument, "cannot add a list of %d %s tensors to one of %d",
+			len(term.items), term.dtype, len(sum.items))
 	}
 	sum.itemShape, err = mergeShapes(sum.itemShape, term.itemShape)
 	if err = cmp.Or(err, sum.checkDType(term.dtype)); err != nil {

@@ -58,7 +58,8 @@ func (k *getValue) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	for i, component := range components {
 		if dtype := ctx.ExpectedOutputDType(i); component.DType() != dtype || !k.shapes[i].Accepts(component.Shape()) {
-			return status.Errorf(status.InvalidArgument, "component %d is %s %s, not %s %s", i, component.DType(), component.Shape(), dtype, k.shapes[i])
+			return status.Errorf(status.InvalidArgument, "component %d is %s %s, not %s %s",
+				i, component.DType(), component.Shape(), dtype, k.shapes[i])
 		}
 		ctx.SetOutput(i, component)
 	}

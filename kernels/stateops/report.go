@@ -18,7 +18,8 @@ import (
 const maxSummarized = 10_000
 
 func init() {
-	kernelkit.Define(opmeta.Op("Assert").Input("condition: bool", "data: T").Attr("T: list(type) >= 1", "summarize: int = 3").Stateful(), newAssertion)
+	kernelkit.Define(opmeta.Op("Assert").Input("condition: bool", "data: T").Attr("T: list(type) >= 1", "summarize: int = 3").
+		Stateful(), newAssertion)
 	kernelkit.Define(opmeta.Op("Print").Input("input: T", "data: U").Output("output: T").Stateful().
 		Attr("T: type", "U: list(type) >= 0", "message: string = ''", "first_n: int = -1", "summarize: int = 3"), newPrintTensors)
 	kernelkit.Define(opmeta.Op("PrintV2").Input("input: string").

@@ -77,7 +77,8 @@ func (s *sequence) checkDType(dtype tensor.DType) error {
 
 func (s *sequence) checkItem(dtype tensor.DType, shape tensor.Shape) error {
 	if !s.itemShape.Accepts(shape) {
-		return status.Errorf(status.InvalidArgument, "an item of shape %s is not compatible with the element shape %s", shape.String(), s.itemShape)
+		return status.Errorf(status.InvalidArgument, "an item of shape %s is not compatible with the element shape %s",
+			shape.String(), s.itemShape)
 	}
 	return s.checkDType(dtype)
 }
@@ -85,7 +86,8 @@ func (s *sequence) checkItem(dtype tensor.DType, shape tensor.Shape) error {
 func (s *sequence) checkLimit(ctx *fallback.OpKernelContext, count, moreBytes int) error {
 	limit := ctx.Limits().TensorBytes
 	if count > limit/itemOverhead || moreBytes > limit-count*itemOverhead-s.bytes {
-		return status.Errorf(status.ResourceExhausted, "a sequence of %d %s tensors exceeds the limit of %d bytes per tensor", count, s.dtype, limit)
+		return status.Errorf(status.ResourceExhausted, "a sequence of %d %s tensors exceeds the limit of %d bytes per tensor",
+			count, s.dtype, limit)
 	}
 	return nil
 }

@@ -118,14 +118,16 @@ func (s *sequence) outputConcatenated(ctx *fallback.OpKernelContext, inner tenso
 				return status.Errorf(status.InvalidArgument, "item %d is not set, and its length is not known", i)
 			}
 		case len(it.shape) == 0 || !it.shape[1:].Equal(rowShape):
-			return status.Errorf(status.InvalidArgument, "cannot concatenate item %d, of shape %s, with rows of shape %s", i, it.shape, rowShape)
+			return status.Errorf(status.InvalidArgument, "cannot concatenate item %d, of shape %s, with rows of shape %s",
+				i, it.shape, rowShape)
 		default:
 			lengths[i] = it.shape[0]
 		}
 		total = kernelkit.AddSizes(total, lengths[i])
 	}
 	return cmp.Or(
-		s.outputJoined(ctx, s.items, append(kernelkit.CopyShape(total), rowShape...), func(i int) int { return lengths[i] * rowShape.Len() }),
+		s.outputJoined(ctx, s.items, append(kernelkit.CopyShape(total), rowShape...),
+			func(i int) int { return lengths[i] * rowShape.Len() }),
 		kernelkit.SetInts(ctx, 1, lengths, len(lengths)))
 }
 
@@ -171,7 +173,8 @@ func areAdjacent(items []item) bool {
 
 // readRowIndices reads the items to which the rows of value go.
 func readRowIndices(ctx *fallback.OpKernelContext, indices, value *tensor.Tensor) (positions []int, highest int, err error) {
-	if err := cmp.Or(kernelkit.CheckRank(indices, "indices", 1), kernelkit.CheckPrefix(value, "the value", indices, "indices")); err != nil {
+	if err := cmp.Or(kernelkit.CheckRank(indices, "indices", 1),
+		kernelkit.CheckPrefix(value, "the value", indices, "indices")); err != nil {
 		return nil, 0, err
 	}
 	if positions, err = kernelkit.CheckedIndices(ctx, indices, "indices", math.MaxInt32); err != nil || len(positions) == 0 {

@@ -23,7 +23,8 @@ type tensorStack struct {
 func init() {
 	const elemType, name, swap = "elem_type: type", "stack_name: string = ''", "swap_memory: bool = false"
 	kernelkit.Define(opmeta.Op("Stack").Output("handle: Ref(string)").Attr(elemType, name).Stateful(), newStackMaker)
-	kernelkit.Define(opmeta.Op("StackV2").Input("max_size: int32").Output("handle: resource").Attr(elemType, name).Stateful(), newStackMaker)
+	kernelkit.Define(opmeta.Op("StackV2").Input("max_size: int32").Output("handle: resource").Attr(elemType, name).Stateful(),
+		newStackMaker)
 	versions := func(name string) []*opmeta.Builder {
 		return []*opmeta.Builder{opmeta.Op(name).Input("handle: Ref(string)"), opmeta.Op(name + "V2").Input("handle: resource").Stateful()}
 	}

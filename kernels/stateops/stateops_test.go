@@ -30,7 +30,8 @@ func TestBadInput(t *testing.T) {
 		row := sequence{dtype: tensor.Float32, items: []item{{}, {source: random(1, 2), shape: tensor.Shape{2}}}, bytes: 8}
 		if dtype == tensor.Variant {
 			list := &tensorList{sequence: row, maxItems: -1}
-			return []*tensor.Tensor{tensor.NewHandle(dtype, list), tensor.NewHandle(dtype, list), tensor.Vector[any](list, nil), tensor.NewHandle(dtype, optional{})}
+			return []*tensor.Tensor{tensor.NewHandle(dtype, list), tensor.NewHandle(dtype, list), tensor.Vector[any](list, nil),
+				tensor.NewHandle(dtype, optional{})}
 		}
 		return []*tensor.Tensor{
 			variableOf(nil), variableOf(random(1, 2)), variableOf(scalar(1)), tensor.NewHandle(dtype, &tensorStack{sequence: row.clone()}),
@@ -93,7 +94,8 @@ func TestRefSelect(t *testing.T) {
 func TestAssertQuotesItsData(t *testing.T) {
 	message := tensor.Scalar("\x1b[2J" + strings.Repeat("long ", 30) + "end")
 	op("Assert", tensor.Scalar(true), message).Expect(t)
-	op("Assert", tensor.Scalar(false), message, floats(1, 2, 3, 4)).ExpectError(t, status.InvalidArgument, `["\x1b[2Jlong`, `end"] [1, 2, 3, ...]`)
+	op("Assert", tensor.Scalar(false), message, floats(1, 2, 3, 4)).
+		ExpectError(t, status.InvalidArgument, `["\x1b[2Jlong`, `end"] [1, 2, 3, ...]`)
 }
 
 func TestPrintingGoesToTheLogger(t *testing.T) {

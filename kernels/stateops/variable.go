@@ -18,21 +18,27 @@ const anonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 func init() {
 	const container, sharedName = "container: string = ''", "shared_name: string = ''"
 	kernelkit.Define(opmeta.Op("VarHandleOp").Output("resource: resource").Stateful().
-		Attr(container, sharedName, "debug_name: string = ''", "dtype: type", "shape: shape", "allowed_devices: list(string) = []"), newVariable)
+		Attr(container, sharedName, "debug_name: string = ''", "dtype: type", "shape: shape",
+			"allowed_devices: list(string) = []"), newVariable)
 	for _, name := range []string{"Variable", "VariableV2"} {
-		kernelkit.Define(opmeta.Op(name).Output("ref: Ref(dtype)").Attr("shape: shape", "dtype: type", container, sharedName).Stateful(), newVariable)
+		kernelkit.Define(opmeta.Op(name).Output("ref: Ref(dtype)").Attr("shape: shape", "dtype: type", container, sharedName).
+			Stateful(), newVariable)
 	}
 	kernelkit.Define(opmeta.Op("TemporaryVariable").Output("ref: Ref(dtype)").
 		Attr("shape: shape", "dtype: type", "var_name: string = ''").Stateful(), newTemporaryVariable)
 	kernelkit.DefineFunc(opmeta.Op("DestroyTemporaryVariable").Input("ref: Ref(T)").Output("value: T").
 		Attr("T: type", "var_name: string"), readVariable)
 
-	kernelkit.DefineFunc(opmeta.Op("ReadVariableOp").Input("resource: resource").Output("value: dtype").Attr("dtype: type").Stateful(), readVariable)
-	kernelkit.DefineFunc(opmeta.Op("VarIsInitializedOp").Input("resource: resource").Output("is_initialized: bool").Stateful(), isInitialized)
-	kernelkit.DefineFunc(opmeta.Op("IsVariableInitialized").Input("ref: Ref(dtype)").Output("is_initialized: bool").Attr("dtype: type"), isInitialized)
+	kernelkit.DefineFunc(opmeta.Op("ReadVariableOp").Input("resource: resource").Output("value: dtype").Attr("dtype: type").Stateful(),
+		readVariable)
+	kernelkit.DefineFunc(opmeta.Op("VarIsInitializedOp").Input("resource: resource").Output("is_initialized: bool").Stateful(),
+		isInitialized)
+	kernelkit.DefineFunc(opmeta.Op("IsVariableInitialized").Input("ref: Ref(dtype)").Output("is_initialized: bool").Attr("dtype: type"),
+		isInitialized)
 	kernelkit.DefineFunc(opmeta.Op("VariableShape").Input("input: resource").Output("output: out_type").
 		Attr("out_type: {int32, int64} = DT_INT32").Stateful(), variableShape)
-	kernelkit.DefineFunc(opmeta.Op("DestroyResourceOp").Input("resource: resource").Attr("ignore_lookup_error: bool = true").Stateful(), destroyResource)
+	kernelkit.DefineFunc(opmeta.Op("DestroyResourceOp").Input("resource: resource").Attr("ignore_lookup_error: bool = true").Stateful(),
+		destroyResource)
 	kernelkit.DefineFunc(opmeta.Op("DisableCopyOnRead").Input("resource: resource").Stateful(), disableCopyOnRead)
 
 	kernelkit.DefineFunc(opmeta.Op("RefIdentity").Input("input: Ref(T)").Output("output: Ref(T)").Attr("T: type"), passFirstInput)

@@ -111,7 +111,8 @@ func TestGatherCrossesGroupsAndBatchesInParallel(t *testing.T) {
 			selection.Rows[i] = i%8 - 1
 		}
 		src := distinctElements(tensor.Int64, 2*3*7*width)
-		got, want := distinctElements(tensor.Int64, 3*len(selection.Rows)*width), kerneltest.Zeros(tensor.Int64, 3*len(selection.Rows)*width)
+		got, want := distinctElements(tensor.Int64, 3*len(selection.Rows)*width), kerneltest.Zeros(tensor.Int64,
+			3*len(selection.Rows)*width)
 		for group := range 6 {
 			for i, row := range selection.Rows[group/3*4999:][:4999] {
 				if row >= 0 {

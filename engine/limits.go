@@ -15,7 +15,7 @@ const maxCallDepth = 100_000
 type Limits struct {
 	// TensorBytes bounds one tensor. Default: 2 GiB.
 	TensorBytes int
-	// CallBytes bounds the intermediate tensors that one call holds at once. Default: 8 GiB.
+	// CallBytes bounds the intermediate tensors that one call holds at once, and also its outputs. Default: 8 GiB.
 	CallBytes int
 	// ImagePixels bounds a decoded image, all its frames together. Default: 2²⁷.
 	ImagePixels int

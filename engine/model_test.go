@@ -235,6 +235,7 @@ func TestLimits(t *testing.T) {
 		"a tiny file with many calls":    {model: calls(40, 2)},
 		"bytes per tensor":               {model: fill(1000), limits: engine.Limits{TensorBytes: 3999}},
 		"bytes per call":                 {model: twoAtOnce, limits: engine.Limits{CallBytes: 6000}},
+		"bytes of outputs":               {model: fill(1000), limits: engine.Limits{CallBytes: 3999}},
 		"nodes":                          {model: twoAtOnce, limits: engine.Limits{Nodes: 5}},
 		"inlining":                       {model: calls(3, 2), limits: engine.Limits{InlinedNodes: 10}},
 		"call depth":                     {model: calls(5, 1), limits: engine.Limits{CallDepth: 4}, option: engine.WithoutOptimization()},

@@ -59,8 +59,12 @@ func (s *source) cutSignatures(names []string) ([]*cut, error) {
 		var feeds, fetches []string
 		c.Inputs, feeds = describeTensors(declared.Inputs)
 		c.Outputs, fetches = describeTensors(declared.Outputs)
-		for _, input := range c.Inputs {
+		for i, input := range c.Inputs {
 			c.defaults = append(c.defaults, declared.Inputs[input.Name].Default)
+			// Old files give a placeholder of unknown shape that of a scalar.
+			if feed, err := s.graph.Tensor(feeds[i]); err == nil && isPlaceholder(feed.Node) && input.Shape.KnownRank && len(input.Shape.Dims) == 0 {
+				c.Inputs[i].Shape = feed.DeclaredShape()
+			}
 		}
 		c.function, c.err = s.graph.Prune(name, feeds, fetches, nil)
 		cuts = append(cuts, c)

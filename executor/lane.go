@@ -141,10 +141,14 @@ func (l *lane) runStep(s *step, registers []*tensor.Tensor) error {
 }
 
 func (l *lane) runKernel(s *step, inputs, outputs []*tensor.Tensor) error {
-	if s.isForHost {
-		return l.invoker.InvokeForHost(s.kernel, inputs, outputs, s.borrowed)
+	if !s.isForHost {
+		return l.invoker.InvokeBorrowing(s.kernel, inputs, outputs, s.borrowed)
 	}
-	return l.invoker.InvokeBorrowing(s.kernel, inputs, outputs, s.borrowed)
+	if err := l.invoker.InvokeForHost(s.kernel, inputs, outputs, s.borrowed); err != nil {
+		return err
+	}
+	l.runner.resultBytes += totalBytes(outputs)
+	return l.runner.checkResultBytes(l.runner.resultBytes)
 }
 
 // gather returns the inputs of a kernel's step.

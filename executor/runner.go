@@ -17,6 +17,8 @@ type Runner struct {
 	executor *Executor
 	arena    *hostctx.Arena
 	main     *lane
+	// callBytes bounds the arena, and the results too. resultBytes counts those that kernels have made so far.
+	callBytes, resultBytes int
 
 	mu sync.Mutex
 	// spare holds the idle lanes of launched steps.
@@ -25,7 +27,8 @@ type Runner struct {
 
 // NewRunner returns a runner for any of the executor's programs.
 func (e *Executor) NewRunner() *Runner {
-	r := &Runner{executor: e, arena: e.env.Host.NewArena(e.env.Limits.WithDefaults().CallBytes)}
+	callBytes := e.env.Limits.WithDefaults().CallBytes
+	r := &Runner{executor: e, arena: e.env.Host.NewArena(callBytes), callBytes: callBytes}
 	r.main = r.newLane()
 	return r
 }
@@ -43,6 +46,7 @@ func (r *Runner) Run(ctx context.Context, p *Program, arguments, results []*tens
 	host, l := r.executor.env.Host, r.main
 	host.BeginCall()
 	defer host.EndCall()
+	r.resultBytes = 0
 	l.begin(ctx, 0)
 	registers := l.push(p.entry.registers)
 	err := l.runEntry(p, registers, arguments, results)
@@ -88,10 +92,20 @@ func (l *lane) runEntry(p *Program, registers, arguments, results []*tensor.Tens
 	if err := l.invoke(p.entry, registers, results); err != nil {
 		return err
 	}
+	if err := l.runner.checkResultBytes(totalBytes(results)); err != nil {
+		return err
+	}
 	for i, t := range results {
 		if results[i], err = l.export(t, p.entry.resultTypes[i]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (r *Runner) checkResultBytes(bytes int) error {
+	if bytes > r.callBytes {
+		return status.Errorf(status.ResourceExhausted, "results of %d bytes exceed the limit of %d bytes per call", bytes, r.callBytes)
 	}
 	return nil
 }

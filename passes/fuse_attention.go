@@ -49,8 +49,8 @@ func fuseAttention(r *rewriter, n *graph.Node) {
 			root, output = user, permuted(output, order)
 		}
 	}
-	a.readShapesFromOperands()
 	a.query, a.key, a.value = r.beforeTranspose(a.unscaled(a.query)), r.beforeTranspose(a.unscaled(a.key)), r.beforeTranspose(a.value)
+	a.readShapesFromOperands()
 	if a.isLayout(output) && float32(a.scale) > 0 && isFinite(a.scale) && encloses(root, a.query.value, a.key.value, a.value.value, a.mask) {
 		a.fuse(root, output == a.layout("bhtd"))
 	}

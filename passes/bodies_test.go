@@ -74,8 +74,8 @@ func TestOptimizeLoops(t *testing.T) {
 		}},
 		example{"shapes that clash in a loop of no trips", "StatelessWhile{AddV2 Atan2 Sub}{Less}", func(m *model) value {
 			return addingEachTime(m, integer(m, 0), "Atan2", m.input(-2), m.input(-3))
-		}},
-		example{"effects", "ReadVariableOp VarHandleOp While{AddV2 AssignAddVariableOp}{Less}", func(m *model) value {
+		}})
+	fires(t, "optimize-bodies", example{"effects", "ReadVariableOp VarHandleOp While{AddV2 AssignAddVariableOp}{Less}", func(m *model) value {
 		handle := m.loop(m.int(3), []value{m.variable("sum", m.noise(0, 1, 3)), m.input(3)}, func(m *model, _ value, vars []value) []value {
 			m.Effect(m.Node("AssignAddVariableOp", vars[0], vars[1]))
 			return vars

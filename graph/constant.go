@@ -2,7 +2,12 @@ package graph
 
 import (
 	"encoding/binary"
+	"errors"
+	"runtime"
 	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
@@ -14,6 +19,7 @@ import (
 type constant struct {
 	decode sync.Once
 	proto  *tfpb.TensorProto
+	budget *constantBudget
 	value  *tensor.Tensor
 	err    error
 }
@@ -35,8 +41,8 @@ func (n *Node) SetConst(value *tensor.Tensor) {
 
 func (n *Node) attachConstant() {
 	n.constant = nil
-	if proto := n.attrs["value"].GetTensor(); proto != nil && n.op == "Const" {
-		n.constant = &constant{proto: proto}
+	if message := n.attrs["value"].GetTensor(); message != nil && n.op == "Const" {
+		n.constant = &constant{proto: message, budget: n.graph.library.constants}
 	}
 }
 
@@ -47,7 +53,7 @@ func (n *Node) Value() (*tensor.Tensor, error) {
 		return nil, n.errorf(status.InvalidArgument, "the node holds no constant tensor")
 	}
 	if c.proto != nil {
-		c.decode.Do(func() { c.value, c.err = decodeConstant(c.proto, n.graph.library.limits.MaxTensorBytes) })
+		c.decode.Do(func() { c.value, c.err = c.budget.decode(c.proto) })
 	}
 	return c.value, status.WithNode(c.err, n.name, n.op)
 }
@@ -61,19 +67,44 @@ func (o Output) Constant() *tensor.Tensor {
 	return value
 }
 
+// constantBudget bounds the decoded constants of a library and its clones. One value in a file can fill a
+// huge tensor, so a limit on each would still let a tiny file with many take all memory.
+type constantBudget struct {
+	limits Limits
+	// expanded is the memory that the live constants take beyond their size in the file.
+	expanded atomic.Int64
+}
+
+func (b *constantBudget) decode(message *tfpb.TensorProto) (*tensor.Tensor, error) {
+	inFile := int64(proto.Size(message))
+	allowed := min(b.limits.MaxTensorBytes, inFile+max(0, b.limits.MaxExpandedBytes-b.expanded.Load()))
+	value, err := decodeConstant(message, max(allowed, 1))
+	if errors.Is(err, status.ResourceExhausted) && allowed < b.limits.MaxTensorBytes {
+		return nil, status.Errorf(status.ResourceExhausted,
+			"the constants would take over %d bytes more than they do in the file", b.limits.MaxExpandedBytes)
+	} else if err != nil {
+		return nil, err
+	}
+	if extra := int64(value.Len())*int64(value.DType().Size()) - inFile; extra > 0 {
+		b.expanded.Add(extra)
+		runtime.AddCleanup(value, func(extra int64) { b.expanded.Add(-extra) }, extra)
+	}
+	return value, nil
+}
+
 // decodeConstant shares the message's memory where that is the tensor already, as it is for the
 // weights of a frozen model.
-func decodeConstant(proto *tfpb.TensorProto, maxBytes int64) (*tensor.Tensor, error) {
-	dtype, content := tensor.DType(proto.GetDtype()), proto.GetTensorContent()
+func decodeConstant(message *tfpb.TensorProto, maxBytes int64) (*tensor.Tensor, error) {
+	dtype, content := tensor.DType(message.GetDtype()), message.GetTensorContent()
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	if littleEndian && dtype.IsFloat() && len(content) > 0 && int64(len(content)) <= maxBytes {
 		var shape tensor.PartialShape
-		asAttr := opmeta.Attrs{"shape": {Value: &tfpb.AttrValue_Shape{Shape: proto.GetTensorShape()}}}
+		asAttr := opmeta.Attrs{"shape": {Value: &tfpb.AttrValue_Shape{Shape: message.GetTensorShape()}}}
 		if asAttr.Get("shape", &shape) == nil && shape.IsFullyKnown() {
 			return tensor.FromBytes(dtype, content, shape.Dims...)
 		}
 	}
-	return tensor.Decoder{MaxBytes: maxBytes}.FromProto(proto)
+	return tensor.Decoder{MaxBytes: maxBytes}.FromProto(message)
 }
 
 // errorf makes an error that names the node.

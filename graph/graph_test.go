@@ -2,8 +2,10 @@ package graph_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -120,6 +122,27 @@ func TestConstantsFromFiles(t *testing.T) {
 	_, err = g.Node("empty").Value()
 	requireError(t, err, status.InvalidArgument, "no constant")
 	require.Contains(t, g.String(), "huge = Const(float32[1048576,1024])")
+}
+
+func TestConstantsShareABudgetForWhatTheFileDoesNotHold(t *testing.T) {
+	zeros := &tfpb.AttrValue{Value: &tfpb.AttrValue_Tensor{Tensor: &tfpb.TensorProto{
+		Dtype: tfpb.DataType_DT_UINT8, TensorShape: opmeta.Value(tensor.Shape{600}).GetShape(),
+	}}}
+	def := graphDef(node("a Const", "value", zeros), node("b Const", "value", zeros),
+		node("weights Const", "value", tensor.Vector(make([]float32, 1000)...)))
+	library := testLibrary(graph.Limits{MaxExpandedBytes: 1000})
+	g, err := graph.Import(def, library)
+	require.NoError(t, err)
+	require.NotNil(t, g.Node("a").Output(0).Constant())
+	_, err = g.Node("b").Value()
+	requireError(t, err, status.ResourceExhausted, "over 1000 bytes more than they do in the file")
+	require.NotNil(t, g.Node("weights").Output(0).Constant())
+
+	require.Eventually(t, func() bool {
+		runtime.GC()
+		again, err := graph.Import(def, library)
+		return err == nil && again.Node("b").Output(0).Constant() != nil
+	}, time.Minute, time.Millisecond, "a constant that is gone gives its share back")
 }
 
 func chain(length int) []*tfpb.NodeDef {

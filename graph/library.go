@@ -19,14 +19,18 @@ type Limits struct {
 	MaxNodes int
 	// MaxTensorBytes bounds the value of one Const. The default is 2 GiB.
 	MaxTensorBytes int64
+	// MaxExpandedBytes bounds the memory that all the Const values in use take beyond their size in
+	// the file, where one element can stand for many. The default is 4 GiB, or MaxTensorBytes if that is more.
+	MaxExpandedBytes int64
 }
 
 // Library holds functions by name, beside the signatures of ops. What it holds never changes: each
 // request for a function gives a new copy, and a function is changed by adding it again. Where a
 // function and an op share a name, a node's op means the op.
 type Library struct {
-	ops    *opmeta.Registry
-	limits Limits
+	ops       *opmeta.Registry
+	limits    Limits
+	constants *constantBudget
 
 	mu      sync.RWMutex
 	entries map[string]*entry
@@ -43,7 +47,10 @@ type entry struct {
 func NewLibrary(ops *opmeta.Registry, limits Limits) *Library {
 	limits.MaxNodes = cmp.Or(limits.MaxNodes, 1<<20)
 	limits.MaxTensorBytes = cmp.Or(limits.MaxTensorBytes, 2<<30)
-	return &Library{ops: cmp.Or(ops, opmeta.Default()), limits: limits, entries: map[string]*entry{}}
+	limits.MaxExpandedBytes = cmp.Or(limits.MaxExpandedBytes, max(4<<30, limits.MaxTensorBytes))
+	return &Library{
+		ops: cmp.Or(ops, opmeta.Default()), limits: limits, constants: &constantBudget{limits: limits}, entries: map[string]*entry{},
+	}
 }
 
 // Ops returns the registry of op signatures.
@@ -65,7 +72,7 @@ func (l *Library) checkSize(nodes int) error {
 func (l *Library) Clone() *Library {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return &Library{ops: l.ops, limits: l.limits, entries: maps.Clone(l.entries)}
+	return &Library{ops: l.ops, limits: l.limits, constants: l.constants, entries: maps.Clone(l.entries)}
 }
 
 // Names lists the functions, sorted.

@@ -21,9 +21,9 @@ type (
 
 // cBuffer is a TF_Buffer.
 type cBuffer struct {
-	data        *byte
-	length      uintptr
-	deallocator uintptr
+	data   *byte
+	length uintptr
+	_      uintptr // the deallocator
 }
 
 // cString is the memory of a TF_TString, one element of a string tensor.

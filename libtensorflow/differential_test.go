@@ -85,10 +85,10 @@ func isComparable(op *opmeta.Meta) bool {
 
 func compare(ours *fallback.Environment, theirs *oracle, op string, tr trial) (isCompared bool, err error) {
 	got, err := execute(ours, op, tr.attrs, tr.inputs...)
-	switch code := status.CodeOf(err); {
-	case code == status.Internal:
+	switch status.CodeOf(err) {
+	case status.Internal:
 		return false, err
-	case code == status.Unimplemented, code == status.ResourceExhausted:
+	case status.Unimplemented, status.ResourceExhausted:
 		return false, nil
 	}
 	want, isAnswered := theirs.ask(op, tr)

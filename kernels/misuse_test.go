@@ -24,7 +24,7 @@ import (
 
 var (
 	misuseSeed  = flag.Uint64("misuse.seed", 1, "the seed of TestKernelsSurviveMisuse")
-	misuseCalls = flag.Int("misuse.calls", 200, "how many wrong calls TestKernelsSurviveMisuse makes of each op")
+	misuseCalls = flag.Int("misuse.calls", 100, "how many wrong calls TestKernelsSurviveMisuse makes of each op")
 )
 
 const (

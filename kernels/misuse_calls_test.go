@@ -1,6 +1,7 @@
 package kernels_test
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -68,12 +69,17 @@ func (m *misuser) fitInputs(call *conformance.Call, meta *opmeta.Meta) {
 	if len(meta.Inputs) > 0 && meta.Inputs[0].IsRef && len(dtypes) > 0 {
 		dtypes[0] = tensor.Resource
 	}
-	side := pick(m.random, 1, 2, 3) // one size throughout makes it likelier that shapes agree
+	side := pick(m.random, 1, 1, 2) // one size throughout makes it likelier that shapes agree
 	inputs := make([]*tensor.Tensor, len(dtypes))
 	for i, dtype := range dtypes {
+		shape := slices.Repeat([]int{side}, pick(m.random, 0, 0, 1, 1, 1, 2))
 		switch {
+		case i >= len(call.Inputs) && dtype == tensor.Resource && m.random.IntN(2) == 0:
+			inputs[i] = m.variable(call.Attrs, shape)
+		case i >= len(call.Inputs) && dtype == tensor.Int32 && m.random.IntN(4) == 0:
+			inputs[i] = reshaped(tensor.Scalar[int32](-1), shape) // an unknown shape or size
 		case i >= len(call.Inputs):
-			inputs[i] = m.tensorOf(dtype, slices.Repeat([]int{side}, pick(m.random, 0, 0, 1, 1, 2, 3)))
+			inputs[i] = m.tensorOf(dtype, shape)
 		case call.Inputs[i].DType() != dtype:
 			inputs[i] = m.tensorOf(dtype, call.Inputs[i].Shape())
 		default:
@@ -81,6 +87,13 @@ func (m *misuser) fitInputs(call *conformance.Call, meta *opmeta.Meta) {
 		}
 	}
 	call.Inputs = inputs
+}
+
+// variable returns the handle of a new variable, of the dtype that an op with these attributes expects.
+func (m *misuser) variable(attrs opmeta.Attrs, shape tensor.Shape) *tensor.Tensor {
+	v := fallback.NewVariable("v")
+	v.Assign(m.tensorOf(cmp.Or(tensor.DType(attrs["T"].GetType()), tensor.DType(attrs["dtype"].GetType())), shape))
+	return tensor.NewHandle(tensor.Resource, v)
 }
 
 // resizeTogether changes one size wherever it occurs, which gets past the checks that shapes agree.

@@ -95,12 +95,12 @@ func (m *misuser) collectValidCalls(t *testing.T) {
 	}
 
 	// Later rounds can use the lists, variables and tables that earlier ones made.
-	const rounds, guesses = 3, 30
+	const rounds, guesses, enough = 3, 500, 4
 	unrecorded := slices.DeleteFunc(fallback.Default().Ops(), func(op string) bool { return len(m.valid[op]) > 0 })
 	m.reseed("")
-	for range rounds {
+	for round := range rounds {
 		for _, op := range unrecorded {
-			for range guesses {
+			for i := 0; i < guesses && len(m.valid[op]) < (round+1)*enough; i++ {
 				call := m.guess(op)
 				if outputs, ok := m.try(t, call); ok {
 					m.valid[op] = append(m.valid[op], call)

@@ -190,6 +190,8 @@ func fusedCalls() []conformance.Call {
 		call("_KfrtConv2D", attrs{"strides": ones, "padding": "SAME", "num_residuals": 1, "input_shape": image},
 			image, tensor.Shape{3, 3, 16, 16}, channels, channels, image),
 		call("_KfrtDepthwiseConv2D", attrs{"strides": ones, "padding": "SAME"}, image, tensor.Shape{3, 3, 16, 1}, channels, channels),
+		call("_KfrtExpandDepthwise", attrs{"strides": ones, "padding": "SAME"},
+			image, tensor.Shape{3, 3, 16, 1}, channels, channels, tensor.Shape{1, 1, 16, 16}, channels, channels),
 		call("_KfrtMatMul", attrs{"num_residuals": 1}, image, tensor.Shape{16, 16}, channels, channels, image),
 		call("_KfrtAttention", attrs{"num_masks": 1}, heads, heads, heads, tensor.Shape{2, 1, 5, 5}),
 		call("_KfrtSqueezeExcite", attrs{"gate": "Sigmoid"}, image, tensor.Shape{16, 4}, tensor.Shape{4}, tensor.Shape{4, 16}, channels),

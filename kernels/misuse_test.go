@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +49,8 @@ func TestKernelsSurviveMisuse(t *testing.T) {
 		handles: map[string][]*tensor.Tensor{},
 	}
 	m.collectValidCalls(t)
-	for _, op := range fallback.Default().Ops() {
+	destroyers := slices.DeleteFunc(fallback.Default().Ops(), func(op string) bool { return !destroys(op) })
+	for _, op := range append(slices.DeleteFunc(fallback.Default().Ops(), destroys), destroyers...) {
 		t.Run(op, func(t *testing.T) {
 			m.reseed(op)
 			for range *misuseCalls {
@@ -62,6 +64,11 @@ func TestKernelsSurviveMisuse(t *testing.T) {
 			}
 		})
 	}
+}
+
+// destroys reports whether an op ends the life of a resource, which the other ops need first.
+func destroys(op string) bool {
+	return strings.Contains(op, "Close") || strings.HasPrefix(op, "Destroy")
 }
 
 // misuser makes wrong calls.
@@ -96,7 +103,7 @@ func (m *misuser) collectValidCalls(t *testing.T) {
 
 	// Later rounds can use the lists, variables and tables that earlier ones made.
 	const rounds, guesses, enough = 3, 500, 4
-	unrecorded := slices.DeleteFunc(fallback.Default().Ops(), func(op string) bool { return len(m.valid[op]) > 0 })
+	unrecorded := slices.DeleteFunc(fallback.Default().Ops(), func(op string) bool { return len(m.valid[op]) > 0 || destroys(op) })
 	m.reseed("")
 	for round := range rounds {
 		for _, op := range unrecorded {

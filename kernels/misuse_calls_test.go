@@ -92,7 +92,7 @@ func (m *misuser) fitInputs(call *conformance.Call, meta *opmeta.Meta) {
 // variable returns the handle of a new variable, of the dtype that an op with these attributes expects.
 func (m *misuser) variable(attrs opmeta.Attrs, shape tensor.Shape) *tensor.Tensor {
 	v := fallback.NewVariable("v")
-	v.Assign(m.tensorOf(cmp.Or(tensor.DType(attrs["T"].GetType()), tensor.DType(attrs["dtype"].GetType())), shape))
+	v.Assign(m.tensorOf(cmp.Or(tensor.DType(attrs["T"].GetType()), tensor.DType(attrs["dtype"].GetType())), shape).Retain())
 	return tensor.NewHandle(tensor.Resource, v)
 }
 

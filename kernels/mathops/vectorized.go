@@ -2,7 +2,7 @@ package mathops
 
 import (
 	"math"
-	"sync"
+	"runtime"
 
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
@@ -145,21 +145,30 @@ func powerOfScalar(t *simd.Table, dst, x []float32, exponent float32) {
 // are scratch, as long as x.
 type blockFunc func(t *simd.Table, dst, x, first, second []float32)
 
-// spareBlocks stands in for local arrays, which would escape through the table's function values.
-var spareBlocks = sync.Pool{New: func() any { return new([2][broadcast.BlockLen]float32) }}
+// spareBlocks stands in for local arrays, which would escape through the table's function values. Unlike
+// a sync.Pool, it never drops what warm calls need.
+var spareBlocks = make(chan *[2][broadcast.BlockLen]float32, 2*runtime.NumCPU())
 
 func inBlocks(t *simd.Table, f blockFunc) simd.Unary {
 	return func(dst, x []float32) { runInBlocks(t, dst, x, f) }
 }
 
 func runInBlocks(t *simd.Table, dst, x []float32, f blockFunc) {
-	spare := spareBlocks.Get().(*[2][broadcast.BlockLen]float32)
+	var spare *[2][broadcast.BlockLen]float32
+	select {
+	case spare = <-spareBlocks:
+	default:
+		spare = new([2][broadcast.BlockLen]float32)
+	}
 	for len(dst) > 0 {
 		n := min(len(dst), broadcast.BlockLen)
 		f(t, dst[:n], x[:n], spare[0][:n], spare[1][:n])
 		dst, x = dst[n:], x[n:]
 	}
-	spareBlocks.Put(spare)
+	select {
+	case spareBlocks <- spare:
+	default:
+	}
 }
 
 func cubeBlock(t *simd.Table, dst, x, square, _ []float32) {

@@ -2,5 +2,5 @@
 // side effect.
 //
 // Transforms are computed in float64, and take time in proportion to n log n at every length n. A node keeps
-// the plans of the lengths it last saw, so its warm calls allocate nothing.
+// the plans of the lengths it last saw for as long as it is in use.
 package signalops

@@ -166,3 +166,34 @@ func TestExecuteRunsOneOp(t *testing.T) {
 	assert.ErrorIs(t, err, status.InvalidArgument)
 	assert.Equal(t, "AddV2", status.From(err).Op)
 }
+
+func TestListsReferToTensorsOnlyIfTheyStayInTheCall(t *testing.T) {
+	var addresses []*float32
+	rt := newRuntime(t, withHook(t, func(ctx *fallback.OpKernelContext) error {
+		addresses = append(addresses, &tensor.Flat[float32](ctx.Input(0))[0])
+		return nil
+	}))
+	anyShape, zero := tensor.Scalar(int32(-1)), tensor.Scalar(int32(0))
+	list := formula(func(b graph.Builder, x graph.Output) graph.Output {
+		return b.Op("TensorListFromTensor", b.Op("Hook", b.Op("Neg", x)), b.Const(anyShape))
+	})
+	first := formula(func(b graph.Builder, x graph.Output) graph.Output {
+		return b.Op("Hook", b.With("element_dtype", tensor.Float32).Op("TensorListGetItem", list(b, x), b.Const(zero), b.Const(anyShape)))
+	})
+	require.NoError(t, rt.CreateFunctionFromIR(list.function(t, "list")))
+	require.NoError(t, rt.CreateFunctionFromIR(first.function(t, "first")))
+	run := func(function string, x float32) *tensor.Tensor {
+		results, err := rt.CallFunction(t.Context(), function, tensor.Vector(append([]float32{x}, make([]float32, 999)...)...))
+		require.NoError(t, err)
+		return results[0]
+	}
+
+	assert.Equal(t, float32(-1), run("first", 1).At(0))
+	assert.Same(t, addresses[0], addresses[1])
+
+	escaped := run("list", 2)
+	run("first", 3)
+	item, err := rt.Execute(t.Context(), "TensorListGetItem", opmeta.Attrs{"element_dtype": opmeta.Value(tensor.Float32)}, escaped, zero, anyShape)
+	require.NoError(t, err)
+	assert.Equal(t, float32(-2), item[0].At(0))
+}

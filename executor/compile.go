@@ -2,10 +2,12 @@ package executor
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
 )
 
 // routineKey identifies a compiled function.
@@ -37,7 +39,9 @@ func (e *Executor) Compile(f *graph.Function) (*Program, error) { return e.Recom
 // op and attributes are unchanged keep their kernels, and the functions that they call their code.
 func (e *Executor) Recompile(previous *Program, f *graph.Function) (*Program, error) {
 	c := &compiler{Executor: e, previous: previous, program: &Program{
-		entry: new(routine), isStateful: previous.isStateful, routines: map[routineKey]*routine{},
+		entry: new(routine), routines: map[routineKey]*routine{},
+		isStateful:    previous.isStateful,
+		leaksVariants: previous.leaksVariants || slices.Contains(f.RetTypes(), tensor.Variant),
 	}}
 	if err := c.add(f, asEntry, c.program.entry); err != nil {
 		return nil, c.preferMissingOps(f, err)

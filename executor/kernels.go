@@ -51,7 +51,7 @@ func (c *compiler) constructKernels() error {
 		c.handOutConstants(a)
 		for _, n := range a.nodes {
 			if n.kind == kindKernel {
-				c.program.isStateful = c.program.isStateful || n.IsStateful() || takesHandle(n)
+				c.program.noteState(n)
 				all = append(all, &construction{function: a, node: n, bytes: totalBytes(n.constants)})
 			}
 		}
@@ -96,9 +96,15 @@ func totalBytes(tensors []*tensor.Tensor) (bytes int) {
 	return bytes
 }
 
-func takesHandle(n *node) bool {
-	return slices.ContainsFunc(n.Inputs(), func(o graph.Output) bool { return o.IsRef() || o.DType() == tensor.Resource })
+// noteState records what a kernel could store beyond the call.
+func (p *Program) noteState(n *node) {
+	isHandle := func(o graph.Output) bool { return o.IsRef() || o.DType() == tensor.Resource }
+	if n.IsStateful() || slices.ContainsFunc(n.Inputs(), isHandle) {
+		p.isStateful, p.leaksVariants = true, p.leaksVariants || slices.ContainsFunc(n.Inputs(), isVariant)
+	}
 }
+
+func isVariant(o graph.Output) bool { return o.DType() == tensor.Variant }
 
 // handOutConstants gives the kernel nodes their constant inputs, and takes from the graph the weights that
 // nothing else reads.

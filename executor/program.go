@@ -9,7 +9,9 @@ import (
 type Program struct {
 	entry *routine
 	// isStateful is true if a kernel may store a tensor beyond the call.
-	isStateful    bool
+	isStateful bool
+	// leaksVariants is true if a variant may outlive the call.
+	leaksVariants bool
 	constantBytes int64
 
 	// kernels, by node of the entry function, and routines are what [Executor.Recompile] reuses.

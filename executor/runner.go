@@ -11,6 +11,10 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+// maxHeldBytes bounds the tensors that lists refer to in place of a copy. They stay until the call ends, and
+// a loop could make any number of lists.
+const maxHeldBytes = 16 << 20
+
 // Runner is the memory of one call at a time: an arena, registers and tensor headers. Once it has run a
 // program with some shapes, doing so again allocates only the results.
 type Runner struct {
@@ -48,6 +52,9 @@ func (r *Runner) Run(ctx context.Context, p *Program, arguments, results []*tens
 	defer host.EndCall()
 	r.resultBytes = 0
 	l.begin(ctx, 0)
+	if !p.leaksVariants {
+		l.invoker.ResetHolding(min(maxHeldBytes, r.callBytes/8))
+	}
 	registers := l.push(p.entry.registers)
 	err := l.runEntry(p, registers, arguments, results)
 	if err != nil {
@@ -56,6 +63,7 @@ func (r *Runner) Run(ctx context.Context, p *Program, arguments, results []*tens
 	}
 	l.pop(registers)
 	err = l.end(err)
+	l.invoker.ResetHolding(0)
 	r.arena.Reset()
 	return err
 }

@@ -94,16 +94,15 @@ func urgencyOf(n *node) urgency {
 	if n.kind != kindKernel {
 		return normal
 	}
-	isList := func(o graph.Output) bool { return o.DType() == tensor.Variant }
 	isLarge := func(o graph.Output) bool {
 		dtype := o.DType()
 		return dtype != tensor.Int32 && dtype != tensor.Int64 && dtype != tensor.Bool
 	}
-	readsList, outputs := slices.ContainsFunc(n.Inputs(), isList), n.Outputs()
+	readsList, outputs := slices.ContainsFunc(n.Inputs(), isVariant), n.Outputs()
 	switch {
 	case n.kernel.IsAsync():
 		return early
-	case readsList && slices.ContainsFunc(outputs, isList):
+	case readsList && slices.ContainsFunc(outputs, isVariant):
 		return late
 	case slices.ContainsFunc(n.Inputs(), isLarge) && !slices.ContainsFunc(outputs, isLarge):
 		return early

@@ -19,6 +19,7 @@ type OpKernelContext struct {
 	loop      hostctx.Loop
 	locals    map[any]any
 	isForHost bool
+	held      holdings
 
 	kernel          *Kernel
 	inputs, outputs []*tensor.Tensor

@@ -64,7 +64,7 @@ func outputNewList(ctx *fallback.OpKernelContext, dtype tensor.DType, elementSha
 	if err != nil {
 		return nil, err
 	}
-	list := &tensorList{sequence: sequence{dtype: dtype, itemShape: shape}, maxItems: -1}
+	list := &tensorList{sequence: sequence{dtype: dtype, isVariant: true, itemShape: shape}, maxItems: -1}
 	return list, cmp.Or(list.resize(ctx, count), kernelkit.SetScalar[any](ctx, 0, list))
 }
 

@@ -18,6 +18,8 @@ import (
 // and a sequence that was filled in order is stacked with no copy.
 type sequence struct {
 	dtype tensor.DType
+	// isVariant is true of a list. The others are resources.
+	isVariant bool
 	// itemShape is what every item must agree with.
 	itemShape tensor.PartialShape
 	items     []item
@@ -58,7 +60,7 @@ func (s *sequence) clone() sequence {
 	if s.slab != nil {
 		s.slab.Retain()
 	}
-	return sequence{dtype: s.dtype, itemShape: s.itemShape, items: slices.Clone(s.items), bytes: s.bytes}
+	return sequence{dtype: s.dtype, isVariant: s.isVariant, itemShape: s.itemShape, items: slices.Clone(s.items), bytes: s.bytes}
 }
 
 func checkIndex(index, count int) error {
@@ -226,9 +228,13 @@ func (s *sequence) setPieces(ctx *fallback.OpKernelContext, lengths []int, value
 	return nil
 }
 
+// copyWhole returns a tensor equal to value that lasts as long as the sequence.
 func (s *sequence) copyWhole(ctx *fallback.OpKernelContext, value *tensor.Tensor) (*tensor.Tensor, error) {
 	if err := s.checkLimit(ctx, len(s.items), value.Len()*value.DType().Size()); err != nil {
 		return nil, err
+	}
+	if s.isVariant && ctx.HoldForVariant(value) {
+		return value, nil
 	}
 	source, err := newLasting(ctx, value.DType(), value.Shape())
 	if err != nil {

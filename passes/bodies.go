@@ -34,7 +34,7 @@ func atEachNest(change func(*nest) error) func(*Context, *graph.Function) error 
 		}
 		// Users come first, so that a result that only dropped work needed is dropped in turn.
 		for _, n := range slices.Backward(order) {
-			if !isNest(n) || n.IsRemoved() {
+			if !isNest(n) || n.IsRemoved() || r.framed[n.ID()] {
 				continue
 			}
 			if s := openNest(r, n); s != nil {

@@ -3,7 +3,12 @@ package passes_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -140,4 +145,42 @@ func TestRecurrentLayers(t *testing.T) {
 			return lstm(m, []value{g[0], g[2], g[1], g[3]}, m.input(2, 3))[0]
 		}},
 		example{"a state that may broadcast", "Split _Elementwise", func(m *model) value { return lstm(m, m.split(m.input(2, 12), 4), m.input(-1, 3))[0] }})
+}
+
+// lowered turns f's loops into TensorFlow 1 frames.
+func lowered(t require.TestingT, f *graph.Function) *graph.Function {
+	for _, n := range f.Nodes() {
+		if n.Is("While") {
+			n.SetAttr("_lower_using_switch_merge", true)
+		}
+	}
+	pipeline, err := passes.Default().Parse("lower-functional-ops")
+	require.NoError(t, err)
+	require.NoError(t, pipeline.Run(background, f, passes.Config{}))
+	return f
+}
+
+func TestFusionInsideFrames(t *testing.T) {
+	m := newModel(t)
+	m.result(m.loop(m.int(3), []value{m.input(1, 4, 4, 2)}, func(m *model, _ value, vars []value) []value { return vars })...)
+	f := lowered(t, m.build())
+	// Weights from outside reach the frame through constant Enters.
+	var next, enter *graph.Node
+	for _, n := range f.Nodes() {
+		if n.Is("NextIteration") && n.Output(0).DType() == tensor.Float32 {
+			next = n
+		} else if n.Is("Enter") {
+			enter = n
+		}
+	}
+	entered := func(dims ...int) value {
+		attrs := opmeta.Attrs{"frame_name": enter.Attr("frame_name"), "is_constant": opmeta.Value(true)}
+		return f.Add("entered", "Enter", attrs, f.AddConst("weights", m.noise(-1, 1, dims...)).Output(0)).Output(0)
+	}
+	window := opmeta.Attrs{"strides": opmeta.Value([]int{1, 1, 1, 1}), "padding": opmeta.Value("SAME")}
+	conv := f.Add("conv", "Conv2D", window, next.Input(0), entered(3, 3, 2, 2))
+	next.SetInput(0, f.Add("tanh", "Tanh", nil, f.Add("bias", "BiasAdd", nil, conv.Output(0), entered(2)).Output(0)).Output(0))
+
+	assert.Contains(t, outline(m.optimised(t, f)), "_Conv2D+Tanh")
+	assert.Contains(t, outline(m.optimised(t, f, "sink-constants")), " Conv2D")
 }

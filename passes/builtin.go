@@ -11,6 +11,7 @@ var builtinPasses = []Pass{
 	{Name: "fold-constants", Run: foldConstants, Summary: "Run the ops whose inputs are all constant"},
 	{Name: "fold-shapes", Run: foldShapes, Summary: "Fold shape arithmetic whose result is known, and constants with it"},
 	{Name: "fold-switches", Run: foldSwitches, Summary: "Remove the side of a Switch that a constant predicate never takes"},
+	{Name: "sink-constants", Run: sinkConstants, Summary: "Move the constants that enter a TensorFlow 1 loop inside it"},
 	{Name: "merge-duplicates", Run: mergeDuplicates, Summary: "Compute common subexpressions once"},
 	{Name: "simplify-ops", Run: simplifyOps, Summary: "Remove reshapes, transposes, casts and scalings that change nothing"},
 	{Name: "choose-branches", Run: chooseBranches, Summary: "Replace an If or a Case with a constant predicate by its branch"},
@@ -36,7 +37,7 @@ var builtinPasses = []Pass{
 var builtinPipelines = []Description{
 	{Name: "simplify", Summary: "Inline, freeze, fold and tidy one function",
 		Pipeline: "inline{force=true},remove-identities,freeze-variables,remove-identities,remove-dead,fold-switches," +
-			"remove-identities,fold-shapes,merge-duplicates,simplify-ops,remove-identities,remove-dead"},
+			"remove-identities,sink-constants,fold-shapes,merge-duplicates,simplify-ops,remove-identities,remove-dead"},
 	{Name: "optimize", Summary: "All rewrites that leave only TensorFlow's own ops",
 		Pipeline: "simplify,choose-branches,optimize-bodies"},
 	{Name: "specialize", Summary: "Fold what follows from the shapes of the arguments",

@@ -67,25 +67,3 @@ func releaseWaiters(n *graph.Node) {
 		user.AddControlInputs(n.ControlInputs()...)
 	}
 }
-
-// inLoopFrames marks, by ID, the nodes of order that lie between an Enter and its Exit.
-func inLoopFrames(f *graph.Function, order []*graph.Node) []bool {
-	depths, framed := make([]int, f.NumIDs()), make([]bool, f.NumIDs())
-	if !slices.ContainsFunc(order, isEnter) {
-		return framed
-	}
-	for _, n := range order {
-		depth := 0
-		for _, source := range predecessors(n) {
-			depth = max(depth, depths[source.ID()])
-		}
-		framed[n.ID()] = depth > 0
-		if isEnter(n) {
-			depth++
-		} else if isExit(n) {
-			depth--
-		}
-		depths[n.ID()] = depth
-	}
-	return framed
-}

@@ -31,6 +31,15 @@ func appliedActivation(fused *graph.Node) activation {
 	return activation{string(fused.Attr("activation").GetS()), fused.Attr("alpha").GetF()}
 }
 
+// isRectified reports whether a value is the result of a ReLU, and so is never negative.
+func isRectified(value graph.Output) bool {
+	function, _ := activationOf(value.Node)
+	if value.Is(opConv, opDepthwise, opMatMul, opScaleShift) {
+		function = appliedActivation(value.Node)
+	}
+	return function.name == "Relu" || function.name == "Relu6"
+}
+
 func (a activation) attrs() opmeta.Attrs { return attrsOf("activation", a.name, "alpha", a.alpha) }
 
 // spelling is one way to write an activation of x: as the polynomial outer in x and g, where g is the

@@ -23,8 +23,8 @@ var fuseElementwise = atEachBackward(fuseChain, slices.AppendSeq(slices.Clone(ac
 
 // stepOf returns the step that n is.
 func (r *rewriter) stepOf(n *graph.Node) (activation, bool) {
-	if function, ok := activationOf(n); ok {
-		return function, true
+	if function, ok := activationOf(n); ok || n == nil {
+		return function, ok
 	}
 	name, ok := stepNames[n.Op()]
 	if ok && n.Is("BiasAdd") {

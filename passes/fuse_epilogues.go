@@ -28,7 +28,9 @@ type epilogue struct {
 
 func fuseEpilogue(r *rewriter, n *graph.Node) {
 	if function, ok := activationOf(n); ok {
-		if e := r.openEpilogue(n, n.Input(0)); e != nil && !e.fused.Is(opLayerNorm) {
+		if function.name == "Relu" && isRectified(n.Input(0)) {
+			r.bypass(n, n.Input(0))
+		} else if e := r.openEpilogue(n, n.Input(0)); e != nil && !e.fused.Is(opLayerNorm) {
 			maps.Copy(e.attrs, function.attrs())
 			e.close()
 		}

@@ -42,6 +42,9 @@ func TestFuseEpiloguesOfConvolutions(t *testing.T) {
 			y := m.window("DepthwiseConv2dNative", "SAME", 2, m.input(2, 5, 5, 3), 3, 3, 3, 2)
 			return m.Op("Relu6", m.Op("Sub", m.weights(1, 1, 1, 6), m.Op("RealDiv", m.Op("Sub", y, m.weights(6)), m.positive(6))))
 		}},
+		example{"a ReLU after a ReLU6", "_Conv2D+Relu6", func(m *model) value {
+			return m.Op("Relu", m.Op("Relu6", m.conv(m.input(2, 5, 5, 4), 1, 1, 4, 4)))
+		}},
 		example{"a residual that broadcasts after all", "_Conv2D", func(m *model) value {
 			return m.add(m.conv(m.input(-1, 5, 5, 4), 1, 1, 4, 4), m.input(-3, 5, 5, 4))
 		}},

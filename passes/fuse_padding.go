@@ -41,12 +41,8 @@ func fusePadding(r *rewriter, n *graph.Node) {
 // poolIgnoresZeros reports whether each window of a MaxPool holds a value of x that is no less than
 // the zeros around x. The pool's own padding takes no part in the maximum.
 func (r *rewriter) poolIgnoresZeros(pool *graph.Node, x graph.Output, margins []int) bool {
-	function, ok := activationOf(x.Node)
-	if !ok && x.Is(opConv, opDepthwise, opScaleShift) {
-		function = appliedActivation(x.Node)
-	}
 	sizes := pool.Attr("ksize").GetList().GetI()
-	if function.name != "Relu" && function.name != "Relu6" || len(sizes) != 4 {
+	if !isRectified(x) || len(sizes) != 4 {
 		return false
 	}
 	for i, margin := range margins {

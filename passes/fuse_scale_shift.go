@@ -38,7 +38,10 @@ func fuseScaleShift(r *rewriter, n *graph.Node) {
 		hasBatchNorm = hasBatchNorm || x.Is(batchNormOps...)
 		x, total, steps = affineOperand(x.Node), both, steps+1
 	}
-	if hasBatchNorm || variesByChannel && steps > 1 {
+	// Amid other elementwise ops, one pass for them all is better.
+	_, continues := r.stepOf(n.SoleUser())
+	_, isPreceded := r.stepOf(x.Node)
+	if hasBatchNorm || variesByChannel && steps > 1 && !continues && !(isPreceded && isPrivate(x)) {
 		scale, shift := r.affineInputs(n, total)
 		r.replace(n, opScaleShift, function.attrs(), x, scale, shift)
 	}

@@ -86,6 +86,8 @@ func TestRandomNetworksMeanTheSameOptimised(t *testing.T) {
 		m := newModel(t)
 		x := m.input(rapid.SampledFrom([]int{1, 4, -1, -4}).Draw(t, "batch"), 4, 4, 4)
 		m.result(drawNetwork(t, m, []value{x}, true)...)
-		m.optimised(t, m.build())
+		f := m.build()
+		m.optimised(t, f)
+		m.optimised(t, lowered(t, f))
 	})
 }

@@ -16,21 +16,23 @@ type rewriter struct {
 	*Context
 	*shapes.Table
 	f *graph.Function
+	// framed marks, by ID, the nodes inside TensorFlow 1 loops.
+	framed []bool
+	// anchor is what new constants must wait for, while a rule works on such a node.
+	anchor *graph.Node
 }
 
-// newRewriter also returns, in topological order, the nodes that a rule may rewrite. Those inside
-// TensorFlow 1 loops are left out, because a new constant would not be in their frame.
+// newRewriter also returns the nodes in topological order.
 func newRewriter(c *Context, f *graph.Function) (*rewriter, []*graph.Node, error) {
 	order, err := f.Order()
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &rewriter{Context: c, Table: c.shared.solver.NewTable(c.args), f: f}
+	r := &rewriter{Context: c, Table: c.shared.solver.NewTable(c.args), f: f, framed: inLoopFrames(f, order)}
 	for _, n := range order {
 		r.Visit(n)
 	}
-	framed := inLoopFrames(f, order)
-	return r, slices.DeleteFunc(order, func(n *graph.Node) bool { return framed[n.ID()] }), nil
+	return r, order, nil
 }
 
 // atEach makes a pass that tries a rule at each node with one of these ops, inputs first.
@@ -51,12 +53,16 @@ func visiting(direction func([]*graph.Node) iter.Seq2[int, *graph.Node], rule fu
 			return nil
 		}
 		r, order, err := newRewriter(c, f)
+		if err != nil {
+			return err
+		}
+		anchors := findAnchors(f, order)
 		for _, n := range direction(order) {
-			if applies(n) {
+			if r.anchor = anchors[n.ID()]; applies(n) && (r.anchor != nil || !r.framed[n.ID()]) {
 				rule(r, n)
 			}
 		}
-		return err
+		return nil
 	}
 }
 
@@ -69,7 +75,11 @@ func (r *rewriter) add(user *graph.Node, role, op string, attrs opmeta.Attrs, in
 
 // constant adds a Const that is named after the node it serves.
 func (r *rewriter) constant(user *graph.Node, role string, value *tensor.Tensor) graph.Output {
-	return r.f.AddConst(user.Name()+"/"+role, value).Output(0)
+	n := r.f.AddConst(user.Name()+"/"+role, value)
+	if r.anchor != nil {
+		n.AddControlInputs(r.anchor)
+	}
+	return n.Output(0)
 }
 
 // replace gives root another op and other inputs, and removes the nodes that only root needed.

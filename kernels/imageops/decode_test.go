@@ -89,3 +89,12 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(format, decode(encoded[format]).Benchmark)
 	}
 }
+
+func TestEncodePngTakesABatch(t *testing.T) {
+	samples := []uint8{1, 2, 3, 4, 5, 6}
+	encoded := kerneltest.Op("EncodePng", kerneltest.Tensor(samples, 3, 1, 2, 1)).Run(t)[0]
+	require.Equal(t, tensor.Shape{3}, encoded.Shape())
+	for i, contents := range tensor.Flat[string](encoded) {
+		decode(contents).Expect(t, kerneltest.Tensor(samples[2*i:][:2], 1, 2, 1))
+	}
+}

@@ -85,19 +85,23 @@ func (k pngEncoder) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	size := len(images.Bytes()) / len(files)
-	return ctx.ParallelFor(len(files), 30*float64(size), func(lo, hi int) {
+	compressors := make([]*zlib.Writer, ctx.Host().Threads()) // each takes most of a megabyte
+	return ctx.Host().ParallelFor(ctx.Context(), len(files), 30*float64(size), func(worker, lo, hi int) {
+		if compressors[worker] == nil {
+			compressors[worker], _ = zlib.NewWriterLevel(nil, k.level) // the level was checked
+		}
 		for i := lo; i < hi; i++ {
-			files[i] = k.encode(images.Bytes()[i*size:][:size], images.Dim(-3), images.Dim(-2), images.Dim(-1))
+			files[i] = encodePNG(compressors[worker], images.Bytes()[i*size:][:size], images.Dim(-3), images.Dim(-2), images.Dim(-1))
 		}
 	})
 }
 
-func (k pngEncoder) encode(samples []byte, height, width, channels int) string {
+func encodePNG(writer *zlib.Writer, samples []byte, height, width, channels int) string {
 	const filterSub = 1
 	rowSize := len(samples) / height
 	pixelSize := rowSize / width
 	var compressed bytes.Buffer
-	writer, _ := zlib.NewWriterLevel(&compressed, k.level) // the level was checked, and a buffer takes every write
+	writer.Reset(&compressed)
 	line := make([]byte, 1+rowSize)
 	line[0] = filterSub
 	for source := range slices.Chunk(samples, rowSize) {
@@ -107,7 +111,7 @@ func (k pngEncoder) encode(samples []byte, height, width, channels int) string {
 		for i := rowSize - 1; i >= pixelSize; i-- {
 			row[i] -= row[i-pixelSize]
 		}
-		_, _ = writer.Write(line)
+		_, _ = writer.Write(line) // a buffer takes every write
 	}
 	writer.Close()
 

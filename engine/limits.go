@@ -17,6 +17,9 @@ type Limits struct {
 	TensorBytes int
 	// CallBytes bounds the intermediate tensors that one call holds at once, and also its outputs. Default: 8 GiB.
 	CallBytes int
+	// ExpandedBytes bounds what all of a model's constants take beyond their size in the file, where one
+	// value can stand for any number. Default: 4 GiB, or TensorBytes if that is more.
+	ExpandedBytes int
 	// ImagePixels bounds a decoded image, all its frames together. Default: 2²⁷.
 	ImagePixels int
 	// Nodes bounds a graph, and all the functions of one signature together. Default: 1,048,576.
@@ -31,7 +34,7 @@ type Limits struct {
 }
 
 func (l Limits) check() error {
-	if min(l.TensorBytes, l.CallBytes, l.ImagePixels, l.Nodes, l.CallDepth, l.InlinedNodes, l.FoldedBytes) < 0 {
+	if min(l.TensorBytes, l.CallBytes, l.ExpandedBytes, l.ImagePixels, l.Nodes, l.CallDepth, l.InlinedNodes, l.FoldedBytes) < 0 {
 		return status.Errorf(status.InvalidArgument, "a limit is negative: %+v", l)
 	}
 	if l.CallDepth > maxCallDepth {
@@ -45,7 +48,7 @@ func (l Limits) forKernels() fallback.Limits {
 }
 
 func (l Limits) forGraphs() graph.Limits {
-	return graph.Limits{MaxNodes: l.Nodes, MaxTensorBytes: int64(l.TensorBytes)}
+	return graph.Limits{MaxNodes: l.Nodes, MaxTensorBytes: int64(l.TensorBytes), MaxExpandedBytes: int64(l.ExpandedBytes)}
 }
 
 func (l Limits) forPasses() passes.Limits {

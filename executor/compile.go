@@ -46,7 +46,7 @@ func (e *Executor) Recompile(previous *Program, f *graph.Function) (*Program, er
 	if err := c.add(f, asEntry, c.program.entry); err != nil {
 		return nil, c.preferMissingOps(f, err)
 	}
-	for i := 0; i < len(c.pending); i++ {
+	for i := 0; i < len(c.pending); i++ { //nolint:intrange // The list grows on the way.
 		if err := c.findCallees(c.pending[i]); err != nil {
 			return nil, c.preferMissingOps(f, c.pending[i].locate(err))
 		}

@@ -27,6 +27,7 @@ func TestMalformedFunctions(t *testing.T) {
 		"but 2 are returned":                 functionDef(t, returning("a:parts"), node("a Cut x", "N", 2)),
 		"is int32 but must be float32":       functionDef(t, returning("a:first:0"), node("a Cut x", "N", 2)),
 		`control result "c" is "ghost"`:      functionDef(t, returning("x")+`control_ret { key: "c" value: "ghost" }`),
+		"hold a placeholder":                 functionDef(t, returning("x"), node("a One x", "slope", opmeta.Placeholder("s"))),
 		"nodes outside its signature":        functionDef(t, returning("x"), node("a _Arg", "index", 1)),
 		"cannot come from inside":            functionDef(t, returning("a:output:0"), node("a Enter x", "frame_name", "loop")),
 	} {
@@ -115,6 +116,19 @@ func TestInstantiate(t *testing.T) {
 		_, err := library.Instantiate(bad)
 		requireError(t, err, status.InvalidArgument, want)
 	}
+}
+
+func TestAttributesCannotGrowWithoutEnd(t *testing.T) {
+	g := opmeta.Value(opmeta.Placeholder("g"))
+	library := testLibrary(graph.Limits{})
+	require.NoError(t, library.AddDef(functionDef(t, `signature { name: "G" attr { name: "g" type: "func" } }`,
+		node("again G", "g", opmeta.Func{Name: "Pair", Attrs: opmeta.Attrs{"a": g, "b": g}}))))
+	f, err := library.Instantiate(opmeta.Func{Name: "G", Attrs: opmeta.Attrs{"g": opmeta.Value(opmeta.Func{Name: "Leaf"})}})
+	for i := 0; i < 10 && err == nil; i++ {
+		callee, _ := f.Node("again").Callee()
+		f, err = library.Instantiate(callee)
+	}
+	requireError(t, err, status.ResourceExhausted, "nests more than 16")
 }
 
 func TestPrune(t *testing.T) {

@@ -123,9 +123,11 @@ func FuzzParseTensorName(f *testing.F) {
 
 // FuzzImport checks that whatever can be imported can be used without a panic, and comes back equal.
 func FuzzImport(f *testing.F) {
+	callee := functionDef(f, returning("sum:sum:0")+`control_ret { key: "c" value: "e" }`,
+		node("cut Cut x", "N", 2), node("sum Many cut:parts", "N", 2), node("e Effect x ^x"))
 	for _, library := range recordedLibraries(f) {
-		def := graphDef(append(loopNodes("loop"), node("x Placeholder"), node("call "+library.Function[0].Signature.Name+" x"))...)
-		def.Library = &tfpb.FunctionDefLibrary{Function: library.Function[:min(3, len(library.Function))]}
+		def := graphDef(append(loopNodes("loop"), node("x Placeholder"), node("call F exit ^x"))...)
+		def.Library = &tfpb.FunctionDefLibrary{Function: []*tfpb.FunctionDef{callee, library.Function[0]}}
 		seed, err := proto.Marshal(def)
 		require.NoError(f, err)
 		f.Add(seed)

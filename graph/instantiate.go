@@ -97,6 +97,10 @@ func substitute(attrs, bindings opmeta.Attrs) (opmeta.Attrs, error) {
 				if functions[i].Attrs, err = substitute(functions[i].Attrs, bindings); err != nil {
 					return nil, err
 				}
+				if spareReferences(functions[i].Attrs, maxNestedReferences) < 0 {
+					return nil, status.Errorf(status.ResourceExhausted,
+						"attribute %q nests more than %d references to functions", name, maxNestedReferences)
+				}
 			}
 			if result[name] = opmeta.Value(functions); value.GetFunc() != nil {
 				result[name] = opmeta.Value(functions[0])
@@ -104,4 +108,19 @@ func substitute(attrs, bindings opmeta.Attrs) (opmeta.Attrs, error) {
 		}
 	}
 	return result, nil
+}
+
+// maxNestedReferences bounds the references to functions inside one such reference. A generic function
+// that calls itself can otherwise double them with each instance.
+const maxNestedReferences = 16
+
+// spareReferences subtracts the references in attrs from spare, and stops once that is negative.
+func spareReferences(attrs opmeta.Attrs, spare int) int {
+	for _, f := range functionsIn(attrs) {
+		if spare--; spare < 0 {
+			break
+		}
+		spare = spareReferences(f.Attrs, spare)
+	}
+	return spare
 }

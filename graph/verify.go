@@ -48,9 +48,12 @@ func (f *Function) Verify() error {
 		}
 		listed += len(part.nodes)
 	}
-	for _, n := range f.nodes {
+	for _, n := range f.Nodes() {
 		if n.isInterface() {
 			listed--
+		}
+		if !f.IsGeneric() && hasPlaceholder(n.attrs) {
+			return n.errorf(status.InvalidArgument, "attributes %v hold a placeholder, but function %q declares none", n.attrs, f.Name)
 		}
 	}
 	if listed != 0 {

@@ -13,12 +13,8 @@ import (
 
 var variableOps = []string{"VarHandleOp", "VariableV2", "Variable"}
 
-// resourceName is the name under which a node's variable or table is kept.
 func resourceName(n *graph.Node) fallback.ResourceName {
-	return fallback.ResourceName{
-		Container: string(n.Attr("container").GetS()),
-		Name:      cmp.Or(string(n.Attr("shared_name").GetS()), n.Name()),
-	}
+	return fallback.ResourceNameOf(n.Name(), n.Attrs())
 }
 
 // initialize restores the state that the signatures reach, and then runs the init op.

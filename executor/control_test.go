@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,23 @@ func TestCancellationStopsEndlessLoops(t *testing.T) {
 		cancel = func() {}
 		assert.Equal(t, []float32{0}, p.run(scalar(0)), "%s, afterwards", name)
 	}
+}
+
+// lateTimer is a context whose deadline passes unannounced, as when no core is free to run its timer.
+type lateTimer struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateTimer) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestADeadlineDoesNotWaitForItsTimer(t *testing.T) {
+	r := newRig(t, 1, executor.Options{})
+	empty := r.function("empty", 1, func(_ graph.Builder, args ...graph.Output) []graph.Output { return args })
+	p := r.compile(r.function("f", 1, func(b graph.Builder, args ...graph.Output) []graph.Output {
+		return b.While(empty, empty, args[0]).Outputs()
+	}))
+	assert.ErrorIs(t, p.try(lateTimer{t.Context(), time.Now().Add(time.Millisecond)}, scalar(1)), status.DeadlineExceeded)
 }
 
 func TestRecursionStopsAtTheDepthLimit(t *testing.T) {

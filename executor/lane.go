@@ -17,8 +17,11 @@ type lane struct {
 	id      int
 	tracer  func(TraceEvent)
 
+	// ctx is the call's context, or punctual if that has a deadline.
 	ctx       context.Context
+	punctual  punctualContext
 	canCancel bool
+	checks    uint
 
 	// stack holds the windows of registers. Everything from top on is nil.
 	stack []*tensor.Tensor
@@ -33,18 +36,17 @@ type lane struct {
 }
 
 func (l *lane) begin(ctx context.Context, depth int) {
-	l.ctx, l.canCancel, l.depth = ctx, ctx.Done() != nil, depth
-	l.invoker.SetContext(ctx)
+	l.watch(ctx)
+	l.depth = depth
 }
 
 // end lets go of the call, and completes its error.
 func (l *lane) end(err error) error {
-	l.ctx = nil
-	l.invoker.SetContext(context.Background())
+	l.abandonTasks()
+	l.watch(context.Background())
 	if err == nil {
 		return nil
 	}
-	l.abandonTasks()
 	failure := *status.From(err)
 	failure.Calls, l.unwound = slices.Concat(failure.Calls, l.unwound), nil
 	return &failure
@@ -80,13 +82,6 @@ func (l *lane) discard(operands []operand, registers []*tensor.Tensor) {
 			l.release(&registers[o.register])
 		}
 	}
-}
-
-func (l *lane) checkContext() error {
-	if l.canCancel {
-		return l.ctx.Err()
-	}
-	return nil
 }
 
 // invoke runs a routine whose arguments are in place, and puts references to its results in results.

@@ -27,7 +27,7 @@ type task struct {
 
 // launch starts the record of a task, and takes the step's inputs for it.
 func (l *lane) launch(s *step, registers []*tensor.Tensor) (*task, []*tensor.Tensor) {
-	ctx, cancel := context.WithCancel(l.ctx)
+	ctx, cancel := context.WithCancel(l.punctual.Context)
 	t := &task{lane: l.runner.takeLane(), cancel: cancel, done: make(chan struct{})}
 	t.lane.begin(ctx, l.depth)
 	l.launched = append(l.launched, t)
@@ -62,7 +62,8 @@ func (l *lane) abandonTasks() {
 		l.await(t)
 		l.releaseAll(t.outputs)
 	}
-	l.launched = nil
+	clear(l.launched)
+	l.launched = l.launched[:0]
 }
 
 // join waits for a launched step, and gives its outputs.
@@ -90,6 +91,8 @@ func (k launchKernel) perform(l *lane, s *step, registers []*tensor.Tensor) erro
 			t.finish(err)
 		}
 	}
+	// The kernel may use its context until after it is done, when the lane's own is being reused.
+	t.lane.invoker.SetContext(t.lane.punctual.Context)
 	t.lane.invoker.Start(k.kernel, inputs, t.outputs, done)
 	return nil
 }

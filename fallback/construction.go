@@ -1,7 +1,6 @@
 package fallback
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kfrt/kfrt/hostctx"
@@ -45,11 +44,9 @@ func (c *OpKernelConstruction) Limits() Limits { return c.env.Limits.WithDefault
 // Resources returns the model's variables and tables.
 func (c *OpKernelConstruction) Resources() *Resources { return &c.env.Resources }
 
-// ResourceName returns the name under which the node's resource is shared: its attributes "container"
-// and "shared_name", with the node's name standing in for an empty shared name.
+// ResourceName returns the name under which the node's resource is shared. See [ResourceNameOf].
 func (c *OpKernelConstruction) ResourceName() ResourceName {
-	text := func(attr string) string { return string(c.node.Attrs[attr].GetS()) }
-	return ResourceName{Container: text("container"), Name: cmp.Or(text("shared_name"), c.node.Name)}
+	return ResourceNameOf(c.node.Name, c.node.Attrs)
 }
 
 // Attrs returns all the node's attributes, defaults included. Do not change them.

@@ -1,14 +1,22 @@
 package fallback
 
 import (
+	"cmp"
 	"sync"
 
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 // ResourceName identifies a shared resource.
 type ResourceName struct{ Container, Name string }
+
+// ResourceNameOf returns the name under which a node's resource is shared: its attributes "container" and
+// "shared_name", with the node's name standing in for an empty shared name.
+func ResourceNameOf(node string, attrs opmeta.Attrs) ResourceName {
+	return ResourceName{Container: string(attrs["container"].GetS()), Name: cmp.Or(string(attrs["shared_name"].GetS()), node)}
+}
 
 // Resources holds the state that outlives calls, such as variables and tables. It is safe for concurrent
 // use, and the zero value is empty.

@@ -26,7 +26,7 @@ func TestOptFreezesVariablesInsideLoops(t *testing.T) {
 	model := filepath.Join(unpack(t, "saved/keras3_lstm"), "model")
 	printed := succeed(t, "opt", model)
 	assert.Contains(t, printed, "While(")
-	assert.False(t, strings.Contains(printed, "VarHandleOp"), "a variable is left")
+	assert.NotContains(t, printed, "VarHandleOp")
 }
 
 func TestOptNotesWhatAGraphDefLoses(t *testing.T) {

@@ -70,11 +70,13 @@ func (a *attention) fuse(root *graph.Node, outputHeadsFirst bool) {
 	if headsFirst {
 		layouts = []string{"bhtd", "bhsd", "bhsd"}
 	}
-	inputs := make([]graph.Output, len(layouts))
+	var inputs []graph.Output
 	for i, operand := range []labelled{a.query, a.key, a.value} {
-		if inputs[i] = a.arranged(root, operand, a.layout(layouts[i])); a.rank == 3 {
-			inputs[i] = a.add(root, "batched", "ExpandDims", nil, inputs[i], a.constant(root, "axis", tensor.Scalar[int32](0)))
+		input := a.arranged(root, operand, a.layout(layouts[i]))
+		if a.rank == 3 {
+			input = a.add(root, "batched", "ExpandDims", nil, input, a.constant(root, "axis", tensor.Scalar[int32](0)))
 		}
+		inputs = append(inputs, input)
 	}
 	if a.visible.Node != nil {
 		a.mask = a.add(root, "mask", "SelectV2", nil, a.visible, a.constant(root, "visible", tensor.Scalar[float32](0)), a.hidden)
@@ -130,15 +132,9 @@ func (a *attention) matchProduct(scores graph.Output) bool {
 	return hasLabels(a.query.labels, a.layout("bhtd")) && hasLabels(a.key.labels, a.layout("bhsd"))
 }
 
-// canMask reports whether a mask has no more dimensions than the scores, and a size of 1 wherever
-// theirs is known to be.
+// canMask reports whether a mask is known to have no more dimensions than the scores.
 func (a *attention) canMask(mask graph.Output) bool {
-	fact, scores := a.Of(mask), a.Of(a.scores[0])
-	fits := fact.Ranked && fact.Rank() <= a.rank
-	for i := 1; fits && i <= fact.Rank(); i++ {
-		fits = fact.Dim(-i).Is(1) || !scores.Dim(-i).Is(1)
-	}
-	return fits
+	return a.Of(mask).Ranked && a.Of(mask).Rank() <= a.rank
 }
 
 // withoutAllTrue drops the tensor of trues, as large as the scores, from which Keras 3 starts its mask.

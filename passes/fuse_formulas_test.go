@@ -148,6 +148,10 @@ func TestFuseAttention(t *testing.T) {
 			scores := m.With("adj_y", true).Op("BatchMatMulV2", heads(m.input(-2, 5, 3, 4)), heads(m.input(-2, 5, 3, 4)))
 			return heads(m.Op("BatchMatMulV2", m.Op("Softmax", m.Op("RealDiv", scores, m.float(2))), heads(m.input(-2, 5, 3, 4))))
 		}},
+		example{"a mask with more rows than the query", "_Attention", func(m *model) value {
+			scores := m.With("adj_y", true).Op("BatchMatMulV2", m.input(-1, 3, -1, 4), m.input(-1, 3, 6, 4))
+			return m.Op("BatchMatMulV2", m.Op("Softmax", m.add(scores, m.input(-2, 1, -5, 6))), m.input(-1, 3, 6, 2))
+		}},
 		example{"keys stored transposed", "Transpose _Attention", func(m *model) value {
 			return m.Op("BatchMatMulV2", m.Op("Softmax", m.Op("BatchMatMulV2", m.input(2, 3, 5, 4), m.input(1, 3, 4, 6))), m.input(2, 3, 6, 2))
 		}},

@@ -125,7 +125,10 @@ func TestRestoreDilations(t *testing.T) {
 		example{"a length known only at run time", "ExpandDims Squeeze _Conv2D", func(m *model) value {
 			x := m.input(2, -7, 3)
 			extra := m.Op("FloorMod", m.size(x, 1), m.int(2))
-			row := func(before, after value) value { return m.Op("Pack", m.Op("Pack", before, after)) }
+			row := func(before, after value) value {
+				rows := m.Op("ConcatV2", m.pairs(9, 9), m.Op("Pack", m.Op("Pack", before, after)), m.int(0))
+				return m.Op("StridedSlice", rows, m.ints(1), m.ints(2), m.ints(1))
+			}
 			spread := m.Op("SpaceToBatchND", x, m.ints(2), row(m.int(2), m.add(m.int(2), extra)))
 			return m.Op("BatchToSpaceND", m.conv1D(spread, "VALID", 3, 3), m.ints(2), row(m.int(0), extra))
 		}})

@@ -13,7 +13,8 @@ var fusePaddings = atEach(fusePadding, opConv, opDepthwise, "MaxPool")
 func fusePadding(r *rewriter, n *graph.Node) {
 	im := r.imageOf(n)
 	pad := im.value.Node
-	if !isPrivate(im.value) || !pad.Is("Pad") && !(pad.Is("PadV2") && number(0).matches(pad.Input(2))) {
+	addsZeros := pad.Is("Pad") || pad.Is("PadV2") && number(0).matches(pad.Input(2))
+	if !addsZeros || !isPrivate(im.value) {
 		return
 	}
 	margins, known := shapes.Ints(pad.Input(1).Constant())
@@ -26,7 +27,7 @@ func fusePadding(r *rewriter, n *graph.Node) {
 	if !ok || w.paddings == nil || !isSpatialPadding(margins) || pad.Input(1).Constant().Rank() != 2 || pad.Input(1).Constant().Dim(1) != 2 {
 		return
 	}
-	if n.Is("MaxPool") && !(w.isUnpadded() && r.poolIgnoresZeros(n, pad.Input(0), margins)) {
+	if n.Is("MaxPool") && (!w.isUnpadded() || !r.poolIgnoresZeros(n, pad.Input(0), margins)) {
 		return
 	}
 	for i, margin := range margins {

@@ -11,6 +11,9 @@ import (
 // x/deviation - mean/deviation loses a bit for each doubling of the second term.
 const maxCancellation = 16
 
+// maxAffineSteps bounds how far back each node looks, which keeps the pass linear.
+const maxAffineSteps = 8
+
 // fuseScaleShifts makes one op of a batch norm, or a run of per-channel arithmetic, and its activation.
 var fuseScaleShifts = atEachBackward(fuseScaleShift, slices.Concat(affineOps, activationOps)...)
 
@@ -25,7 +28,7 @@ func fuseScaleShift(r *rewriter, n *graph.Node) {
 	if isActivation {
 		x, steps = n.Input(0), 1
 	}
-	for x.Index == 0 && (x.Node == n || isPrivate(x)) && r.Of(affineOperand(x.Node)).Dim(-1).Is(channels[0]) {
+	for steps < maxAffineSteps && x.Index == 0 && (x.Node == n || isPrivate(x)) && r.Of(affineOperand(x.Node)).Dim(-1).Is(channels[0]) {
 		step, ok := r.affineOf(x.Node, channels)
 		if !ok || cancels(step, total) {
 			break
@@ -41,7 +44,8 @@ func fuseScaleShift(r *rewriter, n *graph.Node) {
 	// Amid other elementwise ops, one pass for them all is better.
 	_, continues := r.stepOf(n.SoleUser())
 	_, isPreceded := r.stepOf(x.Node)
-	if hasBatchNorm || variesByChannel && steps > 1 && !continues && !(isPreceded && isPrivate(x)) {
+	isAmidOthers := continues || isPreceded && isPrivate(x)
+	if hasBatchNorm || variesByChannel && steps > 1 && !isAmidOthers {
 		scale, shift := r.affineInputs(n, total)
 		r.replace(n, opScaleShift, function.attrs(), x, scale, shift)
 	}

@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
@@ -25,10 +24,7 @@ var (
 
 // variableName is the name under which the kernel of a variable's node finds it.
 func variableName(n *graph.Node) fallback.ResourceName {
-	return fallback.ResourceName{
-		Container: string(n.Attr("container").GetS()),
-		Name:      cmp.Or(string(n.Attr("shared_name").GetS()), n.Name()),
-	}
+	return fallback.ResourceNameOf(n.Name(), n.Attrs())
 }
 
 // WrittenVariables returns the variables that a call of f may change, following their handles through

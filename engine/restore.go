@@ -52,6 +52,14 @@ func (c *core) restore(s *source, users []*graph.Function) error {
 			isUsed[resourceName(n)] = true
 		}
 	}
+	// A function can reach a resource by its name, as well as through an argument.
+	for _, function := range s.files.Graph.GetLibrary().GetFunction() {
+		for _, n := range function.GetNodeDef() {
+			if n.GetAttr()["shared_name"] != nil {
+				isUsed[fallback.ResourceNameOf(n.GetName(), n.GetAttr())] = true
+			}
+		}
+	}
 	restored, err := s.files.Restore(c.config.loadContext, func(node string) bool { return isUsed[resourceName(s.graph.Node(node))] })
 	if err != nil {
 		return err

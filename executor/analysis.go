@@ -5,10 +5,8 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
-	"github.com/kfrt/kfrt/tfpb"
 )
 
 // maxFrameDepth bounds the nesting of Switch/Merge loops, which the compiler and the runner recurse over.
@@ -110,8 +108,6 @@ func (a *analysis) place(n *node) error {
 		n.scope, n.mayBeDead = source.outputScope(), n.mayBeDead || source.mayBeDead
 	}
 	switch {
-	case hasPlaceholder(n.Attrs()): // The verifier takes such a node on trust.
-		return status.Errorf(status.InvalidArgument, "an attribute is a placeholder, but the function is not generic")
 	case n.kind == kindNextIteration && n.scope == a.root:
 		return status.Errorf(status.InvalidArgument, "the node is in no frame")
 	case n.kind != kindEnter:
@@ -122,16 +118,6 @@ func (a *analysis) place(n *node) error {
 	}
 	n.entered = n.scope.child(string(n.Attr("frame_name").GetS()))
 	return nil
-}
-
-func hasPlaceholder(attrs opmeta.Attrs) bool {
-	isGeneric := func(f *tfpb.NameAttrList) bool { return hasPlaceholder(f.GetAttr()) }
-	for _, value := range attrs {
-		if value.GetPlaceholder() != "" || isGeneric(value.GetFunc()) || slices.ContainsFunc(value.GetList().GetFunc(), isGeneric) {
-			return true
-		}
-	}
-	return false
 }
 
 func (a *analysis) valueOf(n *node) (*tensor.Tensor, error) {

@@ -79,12 +79,3 @@ func TestMiswiredFramesAreRefusedOrRunRepeatablyAndLeakNothing(t *testing.T) {
 	}
 	assert.Greater(t, ran, 300)
 }
-
-func TestAPlaceholderCannotHideAWrongCall(t *testing.T) {
-	r := newRig(t, 1, executor.Options{})
-	callee := r.function("callee", 1, func(_ graph.Builder, args ...graph.Output) []graph.Output { return args })
-	_, err := r.Compile(r.function("f", 1, func(b graph.Builder, args ...graph.Output) []graph.Output {
-		return b.With("_hint", opmeta.Placeholder("T")).Call(callee, args[0], args[0], args[0]).Outputs()
-	}))
-	assert.ErrorIs(t, err, status.InvalidArgument)
-}

@@ -29,9 +29,20 @@ var exceptions = []exception{
 	{"CombinedNonMaxSuppression", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[1]) }},
 	{"CTCBeamSearchDecoder", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[0]) }},
 	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
-	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv", "it rounds each step to 16 bits, and we round once", isHalf},
+	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv|Range", "it rounds each step to 16 bits, and we round once", isHalf},
 	{"Decode.*Jpeg", "decoders shrink an image with different filters", func(tr trial) bool { return tr.attrs["ratio"].GetI() != 1 }},
 	{"SparseSlice", "an index may lie outside the shape", func(tr trial) bool { return !indicesFit(tr.inputs[0], tr.inputs[2]) }},
+	{"MatrixSolveLs", "the matrix may have no full rank", func(tr trial) bool { return hasTies(tr.inputs[0]) || isEmpty(tr.inputs[0]) }},
+	{"ParseExampleV2", "a key that is repeated fills only one of its outputs", func(tr trial) bool {
+		keys := slices.Concat(tensor.Flat[string](tr.inputs[2]), tensor.Flat[string](tr.inputs[3]), tensor.Flat[string](tr.inputs[4]))
+		return len(slices.Compact(slices.Sorted(slices.Values(keys)))) < len(keys)
+	}},
+	{".*SetOperation|SetSize", "unchecked indices may be out of order", func(tr trial) bool {
+		return !tr.attrs["validate_indices"].GetB()
+	}},
+	{"SparseReduce.*", "an index may lie outside the shape, and TensorFlow then hangs", func(tr trial) bool {
+		return !indicesFit(tr.inputs[0], tr.inputs[2])
+	}},
 
 	// The rest are TensorFlow's own faults.
 	{"Round", "it gives 0 for every integer", func(tr trial) bool { return tr.dtype("T").IsInteger() }},
@@ -66,6 +77,11 @@ var exceptions = []exception{
 	{"StatelessMultinomial", "its samples depend on how its threads share the rows", func(tr trial) bool {
 		return tr.inputs[0].Rank() > 0 && tr.inputs[0].Dim(0) > 1
 	}},
+	{"ExtractVolumePatches", "its SAME padding is negative where a stride skips inputs", func(tr trial) bool {
+		return string(tr.attrs["padding"].GetS()) == "SAME" && slices.Max(tr.attrs["strides"].GetList().GetI()) > 2
+	}},
+	{"Mean", "it gives 0, not NaN, for no complex numbers", func(tr trial) bool { return tr.dtype("T").IsComplex() && isEmpty(tr.inputs[0]) }},
+	{"AsString", "it ignores number formats that it should refuse", func(tr trial) bool { return tr.dtype("T") == tensor.String }},
 	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
 		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0
@@ -80,7 +96,7 @@ func mayBeUnchecked(op string, tr trial, outputs []*tensor.Tensor) bool {
 }
 
 // trustsItsIndices matches the ops for which TensorFlow answers even if indices and shapes contradict each other.
-var trustsItsIndices = regexp.MustCompile("^(Sparse|Ragged|DataFormatDimMap|UnravelIndex|ScatterNdNonAliasingAdd|TensorStridedSliceUpdate)")
+var trustsItsIndices = regexp.MustCompile("^(Sparse|Ragged|.*SetOperation|SetSize|DataFormatDimMap|UnravelIndex|ScatterNdNonAliasingAdd|TensorStridedSliceUpdate)")
 
 // isDefined reports whether an output has just one right value.
 func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
@@ -116,7 +132,7 @@ func exceptionsOf(op string) []exception {
 func always(trial) bool { return true }
 
 func isHalf(tr trial) bool {
-	return tr.dtype("T") == tensor.Float16 || tr.dtype("T") == tensor.BFloat16
+	return slices.ContainsFunc(tr.inputs, func(t *tensor.Tensor) bool { return t.DType().IsFloat() && t.DType().Size() == 2 })
 }
 
 func isEmpty(t *tensor.Tensor) bool { return t.Len() == 0 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -32,6 +33,8 @@ type oracle struct {
 const (
 	oracleVariable = "KFRT_BE_THE_ORACLE"
 	tensorsAttr    = "_tensors"
+	// patience ends a kernel that loops for ever. It also has to cover loading the library.
+	patience = 20 * time.Second
 )
 
 func newOracle(t *testing.T) *oracle {
@@ -57,10 +60,12 @@ func (o *oracle) stop() {
 	_ = o.child.Wait()
 }
 
-// ask reports false if TensorFlow refuses the call or dies of it.
+// ask reports false if TensorFlow refuses the call, dies of it or hangs.
 func (o *oracle) ask(op string, tr trial) (outputs []*tensor.Tensor, isAnswered bool) {
 	question := &tfpb.NodeDef{Op: op, Attr: attrs(tensorsAttr, tr.inputs)}
 	maps.Copy(question.Attr, tr.attrs)
+	child := o.child.Process
+	defer time.AfterFunc(patience, func() { _ = child.Kill() }).Stop()
 	answer, err := &tfpb.NodeDef{}, send(o.questions, question)
 	if err != nil || receive(o.answers, answer) != nil {
 		o.aborts++

@@ -104,7 +104,7 @@ func (k *counter) assignBins(ctx *fallback.OpKernelContext, s sparse) ([]int, er
 	if err != nil {
 		return nil, err
 	}
-	counted, length := values[:0], max(k.minLength, 0)
+	counted, length := values[:0], max(k.minLength, 1) // As in TensorFlow, even no values have one bin.
 	for entry, value := range values {
 		if s.at(entry)[s.rank-1] = value; k.maxLength < 0 || value < k.maxLength {
 			counted, length = append(counted, entry), max(length, value+1)

@@ -82,6 +82,12 @@ var exceptions = []exception{
 	}},
 	{"Mean", "it gives 0, not NaN, for no complex numbers", func(tr trial) bool { return tr.dtype("T").IsComplex() && isEmpty(tr.inputs[0]) }},
 	{"AsString", "it ignores number formats that it should refuse", func(tr trial) bool { return tr.dtype("T") == tensor.String }},
+	{"UnicodeEncode", "it writes an invalid code point that it should ignore", func(tr trial) bool {
+		return string(tr.attrs["errors"].GetS()) == "ignore"
+	}},
+	{"StringFormat", "it prints nothing at all for an empty tensor of booleans", func(tr trial) bool {
+		return slices.ContainsFunc(tr.inputs, func(t *tensor.Tensor) bool { return t.DType() == tensor.Bool && isEmpty(t) })
+	}},
 	{"Fingerprint", "it leaves the output unwritten for empty rows", func(tr trial) bool { return isEmpty(tr.inputs[0]) }},
 	{"MaxPool", "it ignores paddings that it should refuse", func(tr trial) bool {
 		return string(tr.attrs["padding"].GetS()) != "EXPLICIT" && len(tr.attrs["explicit_paddings"].GetList().GetI()) > 0

@@ -69,10 +69,10 @@ type gradientLoop[T inexact] = func(dst, y, dy []T)
 func registerFunctionGradients[T inexact](adapt func(gradientLoop[T]) gradientLoop[T]) {
 	registerGradient("TanhGrad", loopCost, tanhGradient[T])
 	registerGradient("SigmoidGrad", loopCost, sigmoidGradient[T])
-	registerGradient("SqrtGrad", divisionCost, adapt(sqrtGradient[T]))
-	registerGradient("RsqrtGrad", loopCost, adapt(rsqrtGradient[T]))
-	registerGradient("ReciprocalGrad", loopCost, adapt(reciprocalGradient[T]))
-	registerGradient("InvGrad", loopCost, adapt(reciprocalGradient[T]))
+	registerGradient("SqrtGrad", divisionCost, adapt(keepingZeros(sqrtGradient[T])))
+	registerGradient("RsqrtGrad", loopCost, adapt(keepingZeros(rsqrtGradient[T])))
+	registerGradient("ReciprocalGrad", loopCost, adapt(keepingZeros(reciprocalGradient[T])))
+	registerGradient("InvGrad", loopCost, adapt(keepingZeros(reciprocalGradient[T])))
 }
 
 // conjugated makes a loop see the conjugate of y, as TensorFlow's complex gradients do, but for those of Tanh and
@@ -174,5 +174,21 @@ func softsignGradient[T tensor.Float](dst, gradients, features []T) {
 	for i, v := range features {
 		divisor := 1 + T(math.Abs(float64(v)))
 		dst[i] = gradients[i] / (divisor * divisor)
+	}
+}
+
+// keepingZeros passes on a gradient of zero even where the derivative is not finite, as TensorFlow does.
+func keepingZeros[T inexact](loop gradientLoop[T]) gradientLoop[T] {
+	return func(dst, y, dy []T) {
+		for start := 0; start < len(dst); {
+			end := start
+			for end < len(dst) && dy[end] != 0 {
+				end++
+			}
+			loop(dst[start:end], y[start:end], dy[start:end])
+			for start = end; start < len(dst) && dy[start] == 0; start++ {
+				dst[start] = 0
+			}
+		}
 	}
 }

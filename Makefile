@@ -10,11 +10,13 @@ RACE ?= $(shell go list -race runtime/race >/dev/null 2>&1 && echo -race)
 CASES ?= testdata/cases
 SEED ?= 1
 TRIALS ?= 300
+THREADS ?= 1 2
+export RAPID_SEED ?= $(SEED)
 # oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
 WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=2
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
-.PHONY: build test lint generate bench conformance check-opt test-libtensorflow differential cases architectures dist
+.PHONY: build test lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -31,8 +33,17 @@ generate: ## Assembly, wire types and docs/ops.md
 	for module in $(MODULES); do (cd $$module && go generate ./...) || exit 1; done
 	go run ./cmd/kfrt ops --markdown > docs/ops.md
 
-bench: ## The Go benchmarks
-	go test -run '^$$' -bench . -benchmem ./...
+bench: microbench race ## Every benchmark
+
+microbench: ## The Go benchmarks
+	go test -p 1 -run '^$$' -bench . -benchmem -benchtime 200ms ./...
+
+race: build ## kfrt beside its peers, with each of THREADS, into docs/performance.md; needs micromamba
+	$$(bench/race/setup) bench/race/zoo.py $(CACHE)/zoo
+	for threads in $(THREADS); do \
+		$$(bench/race/setup) bench/race/race.py $(CACHE)/zoo --kfrt bin/kfrt --threads $$threads --save $(CACHE)/race-$$threads.json || exit 1; \
+	done
+	go run -C bench/report . $(CURDIR)/docs/race.svg $(CURDIR)/docs/performance.md $(THREADS:%=$(CACHE)/race-%.json)
 
 conformance: build ## The suites in CASES through the command, with FLAGS; needs Python
 	python3 oracle/check.py --kfrt bin/kfrt --flags='$(FLAGS)' $(CASES)

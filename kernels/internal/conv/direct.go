@@ -42,7 +42,7 @@ func (d *direct) Run(ctx *fallback.OpKernelContext, call Call) error {
 	countFlops(ctx, &call, d.in)
 	split := gemm.NewSplit(rows, weights.Depth, d.out*len(d.groups), weights.Panels*len(d.groups), ctx.Host().Threads())
 	cost := split.Cost(d.kernels, weights.Depth, d.kernels.Padded(d.out)*len(d.groups))
-	if call.Width.Out >= minLine && weights.Depth <= 2*gemm.MaxDepth(d.kernels) && isWorthPadding(&call.Geometry) {
+	if call.Width.Out >= minLine && weights.Depth <= 3*gemm.MaxDepth(d.kernels) && isWorthPadding(&call.Geometry) {
 		return d.runIndirect(ctx, call, split, cost)
 	}
 	memory, err := gemm.NewWorkerMemory(ctx, split.BlockRows()*weights.Depth)

@@ -110,5 +110,5 @@ func PrefetchNext(k *matrix.Kernels, tile *matrix.Tile, rows int) {
 	rowBytes, height := 4*tile.BStride, k.TileHeight(tile.Cols)
 	tiles := (rows + height - 1) / height
 	tile.Prefetch = len(tile.Taps) * tile.Depth * rowBytes
-	tile.PrefetchStep = min((rowBytes+tiles-1)/tiles, cacheLine)
+	tile.PrefetchStep = min((rowBytes+tiles-1)/tiles, max(rowBytes/2, cacheLine))
 }

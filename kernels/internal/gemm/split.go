@@ -9,9 +9,9 @@ import (
 // CacheFloats is the size of one core's second-level cache, kept within what the blocking was made for.
 var CacheFloats = min(max(cpuid.CPU.Cache.L2, 512<<10), 2<<20) / 4
 
-// MaxDepth returns how many rows of a panel one pass over a block of rows uses: a quarter of the cache,
-// which leaves room for the next to arrive.
-func MaxDepth(k *matrix.Kernels) int { return min(CacheFloats/4/(k.PanelVectors()*k.Lanes), 2048) }
+// MaxDepth returns how many rows of a panel one pass over a block of rows uses: an eighth of the cache,
+// which leaves room for the rows and for the next panel.
+func MaxDepth(k *matrix.Kernels) int { return min(CacheFloats/8/(k.PanelVectors()*k.Lanes), 2048) }
 
 const (
 	// minBlockRows reuses a panel often enough to hide fetching it, and maxBlockRows keeps a call of the
@@ -19,6 +19,9 @@ const (
 	minBlockRows, maxBlockRows = 48, 192
 	// minSharedRows is the smallest block that is made only to occupy more threads.
 	minSharedRows = 12
+	// ownRows is enough rows for a thread to fetch all the weights without waiting. Threads that keep to their
+	// own rows pass nothing between their caches from one layer to the next.
+	ownRows = 32
 	// tasksPerThread bounds the time that threads wait for the last task.
 	tasksPerThread = 4
 )
@@ -31,14 +34,14 @@ type Split struct {
 }
 
 // NewSplit plans a product of rows by depth with weights of that many columns and panels. Each thread gets
-// its own part of the larger operand, and reads all of the smaller.
+// its own rows if there are enough, and otherwise its own panels.
 func NewSplit(rows, depth, cols, panels, threads int) Split {
 	blockRows := min(max(CacheFloats/2/max(depth, 1), minBlockRows), maxBlockRows)
 	s := Split{Rows: rows, Blocks: max((rows+blockRows/4)/blockRows, 1), Panels: panels}
 	if threads == 1 {
 		return s
 	}
-	s.isPanelMajor = s.Blocks == 1 && rows <= cols
+	s.isPanelMajor = s.Blocks == 1 && rows <= cols && rows < ownRows*threads
 	if s.isPanelMajor && (panels%threads == 0 || panels >= tasksPerThread*threads) {
 		return s
 	}

@@ -9,6 +9,8 @@ import (
 // sweeps many panels.
 const (
 	thinRows = 4
+	// thinDepth keeps one panel, and so one call of the assembly, short.
+	thinDepth = 16 << 10
 	// readCost is roughly the nanoseconds that it takes to read one float from the second-level cache.
 	readCost = 0.04
 	// sweepFloats is the weights that one call of the assembly reads, unless one panel is more.
@@ -16,7 +18,7 @@ const (
 )
 
 func (p *Product) isThin() bool {
-	return p.Rows <= thinRows && p.B.Depth > 0 && p.B.Depth <= 16*MaxDepth(p.B.Kernels)
+	return p.Rows <= thinRows && p.B.Depth > 0 && p.B.Depth <= thinDepth
 }
 
 // direction is the way in which a call's last thin product went through its panels.

@@ -12,7 +12,7 @@ import (
 	"github.com/kfrt/kfrt/internal/gen/simd/machine"
 )
 
-const floatBytes = 4
+const floatBytes, cacheLine = 4, 64
 
 func main() {
 	if len(os.Args) != 2 {

@@ -97,7 +97,7 @@ func (t *tile) start() {
 		m.Move(t.row(t.sums, i), t.row(t.sums, 0))
 	}
 	fetch := func(_ int, row machine.Mem) {
-		for offset := 0; offset < t.width*m.Bytes(); offset += 64 {
+		for offset := 0; offset < t.width*m.Bytes(); offset += cacheLine {
 			m.Prefetch(row.Plus(offset), machine.L1)
 		}
 	}
@@ -177,6 +177,14 @@ func (w *depthWalk) element(row, k int) machine.Mem {
 	}
 }
 
+// fetchAhead prefetches as much as half a row of B, so that two tiles fetch a panel between them.
+func (w *depthWalk) fetchAhead() {
+	for offset := 0; offset < w.width*w.m.Bytes()/2; offset += cacheLine {
+		w.m.Prefetch(machine.At(w.prefetch, offset), machine.L2)
+	}
+	w.m.AddInt(w.prefetch, w.prefetch, w.prefetchStep)
+}
+
 // steps multiplies count columns of A by as many rows of B.
 func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	m := w.m
@@ -191,8 +199,7 @@ func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	for k := range count {
 		m.Move(bRow, machine.At(w.b, 0))
 		m.AddInt(w.b, w.b, w.bStride)
-		m.Prefetch(machine.At(w.prefetch, 0), machine.L2)
-		m.AddInt(w.prefetch, w.prefetch, w.prefetchStep)
+		w.fetchAhead()
 		for i := range w.rows {
 			if sums := w.row(sets[k%len(sets)], i); columns != nil {
 				m.MulAddLane(sums, bRow, columns.At(i), k)

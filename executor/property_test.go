@@ -74,7 +74,8 @@ func TestMiswiredFramesAreRefusedOrRunRepeatablyAndLeakNothing(t *testing.T) {
 			defer results[0].Release()
 			return results[0].At(0)
 		}
-		require.Equal(t, outcome(), outcome(), "%v", f)
+		first, second := outcome(), outcome()
+		require.Equal(t, first, second, "%v", f)
 		require.Zero(t, r.env.Host.Allocator().Stats().LentBytes, "%v", f)
 	}
 	assert.Greater(t, ran, 300)

@@ -15,6 +15,10 @@ import (
 // a loop could make any number of lists.
 const maxHeldBytes = 16 << 20
 
+// maxClonedBytes is the size up to which a copy of a result makes less garbage than giving away the pool's
+// header, which has room for more.
+const maxClonedBytes = 128
+
 // Runner is the memory of one call at a time: an arena, registers and tensor headers. Once it has run a
 // program with some shapes, doing so again allocates only the results.
 type Runner struct {
@@ -123,6 +127,10 @@ func (l *lane) export(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, err
 	t, err := l.dense(t, dtype)
 	if err != nil {
 		return nil, err
+	}
+	if t.DType().IsPlain() && len(t.Bytes()) <= maxClonedBytes {
+		defer l.pool.Release(t)
+		return t.Clone(), nil
 	}
 	return l.pool.Export(l.runner.executor.env.Host.Allocator(), t)
 }

@@ -27,6 +27,9 @@ func GatherRows(ctx *fallback.OpKernelContext, dst, src *tensor.Tensor, rows []i
 	return Gather(ctx, dst, src, Selection{Rows: rows, Batches: 1, Groups: 1, Width: width})
 }
 
+// touchedRows is how many rows of a table are asked for at once.
+const touchedRows = 64
+
 type gatherJob struct {
 	dst, src *tensor.Tensor
 	Selection
@@ -62,7 +65,10 @@ func gatherRows[T any](j *gatherJob, lo, hi int) {
 			gatherElements(out[:len(rows)], table, rows)
 			continue
 		}
-		for _, row := range rows {
+		for i, row := range rows {
+			if i%touchedRows == 0 && j.Groups*j.Batches == 1 {
+				Touch(j.src.Bytes(), rows[i:min(i+touchedRows, len(rows))], width*j.src.DType().Size())
+			}
 			if row < 0 {
 				clear(out[:width])
 			} else {

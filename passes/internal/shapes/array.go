@@ -154,6 +154,31 @@ func concat(s site) Fact {
 	return resized(whole, axis, length)
 }
 
+// fusedJoin is the fused concatenation, whose parts may be rows looked up in tables.
+func fusedJoin(s site) Fact {
+	parts, tables := s.intAttr("N"), s.intsAttr("tables")
+	if parts < 1 || s.node.NumInputs() < parts+max(len(tables), 1) {
+		return Fact{}
+	}
+	width := Known(0)
+	for i := range parts {
+		width = sum(width, s.in(i).Dim(-1))
+	}
+	var leading []Dim
+	switch first := s.in(0); {
+	case slices.Contains(tables, 0) && s.in(parts).Ranked:
+		leading = s.in(parts).Dims
+	case !slices.Contains(tables, 0) && first.Rank() > 0:
+		leading = first.Dims[:first.Rank()-1]
+	default:
+		return Fact{}
+	}
+	if s.node.Attr("stacks").GetB() {
+		return shaped(append(slices.Clip(leading), Known(parts), s.in(0).Dim(-1))...)
+	}
+	return shaped(append(slices.Clip(leading), width)...)
+}
+
 // resized returns x's shape with another size along one axis.
 func resized(x Fact, axis int, size Dim) Fact {
 	dims := slices.Clone(x.Dims)

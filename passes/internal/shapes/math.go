@@ -30,6 +30,7 @@ func init() {
 	register(reduction, "Sum", "Mean", "Max", "Min", "Prod", "All", "Any", "ArgMax", "ArgMin")
 	register(matMul, "MatMul")
 	register(batchMatMul, "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+	register(fusedJoin, "_KfrtJoin")
 	register(fusedMatMul, "_KfrtMatMul")
 	register(einsum, "Einsum")
 	register(attention, "_KfrtAttention")

@@ -1,0 +1,149 @@
+package indexops
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/simd"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/strided"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+func init() {
+	kernelkit.Define(opmeta.Op("_KfrtJoin").Input("parts: N * float", "indices: Tindices", "scale: float", "shift: float").Output("output: float").
+		Attr("N: int >= 1", "Tindices: list({int32, int64}) >= 0 = []", "tables: list(int) = []", "stacks: bool = false").
+		Attr(kernelkit.ActivationAttrs...), newJoin)
+}
+
+// join concatenates its parts along the last axis, or stacks them before it, and then applies
+// activation(x*scale + shift) along that axis, unless both are empty. A part whose position is in tables is
+// a matrix, whose rows the next of the indices select. Each element is written once, where it belongs.
+type join struct {
+	table      *simd.Table
+	parts      int
+	tables     []int
+	stacks     bool
+	activation simd.Activation
+	alpha      float32
+}
+
+func newJoin(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &join{table: kernelkit.Table(c)}
+	err := cmp.Or(c.GetAttr("N", &k.parts), c.GetAttr("tables", &k.tables), c.GetAttr("stacks", &k.stacks))
+	if err != nil {
+		return nil, err
+	}
+	if len(k.tables) != c.NumInputs()-k.parts-2 || !slices.IsSorted(k.tables) {
+		return nil, status.Errorf(status.InvalidArgument, "tables must list, in order, a part for each of the indices, got %v", k.tables)
+	}
+	k.activation, k.alpha, err = kernelkit.ReadActivation(c)
+	return k, err
+}
+
+// joinedPart is width floats of each row of the result.
+type joinedPart struct {
+	values []float32
+	width  int
+	// rows is nil unless values is a table, which table then holds as bytes.
+	rows  []int
+	table []byte
+}
+
+// read returns a part, and its shape without the last axis. indices is nil unless the part is a table.
+func (*join) read(ctx *fallback.OpKernelContext, t, indices *tensor.Tensor) (part joinedPart, leading tensor.Shape, err error) {
+	if t.Rank() == 0 || indices != nil && t.Rank() != 2 {
+		return part, nil, status.Errorf(status.InvalidArgument, "a part cannot have shape %s", t.Shape())
+	}
+	part = joinedPart{values: tensor.Flat[float32](t), width: t.Dim(-1)}
+	if indices == nil {
+		return part, t.Shape()[:t.Rank()-1], nil
+	}
+	if part.table = t.Bytes(); part.width > 0 {
+		part.rows, err = kernelkit.CheckedIndices(ctx, indices, "indices", t.Dim(0))
+	}
+	return part, indices.Shape(), err
+}
+
+func (k *join) Compute(ctx *fallback.OpKernelContext) error {
+	memory := fallback.Local[[]joinedPart](ctx)
+	*memory = slices.Grow((*memory)[:0], k.parts)[:k.parts]
+	job := joinJob{join: k, parts: *memory}
+	defer clear(job.parts)
+
+	var leading tensor.Shape
+	lookups := 0
+	for i := range job.parts {
+		var indices *tensor.Tensor
+		if lookups < len(k.tables) && k.tables[lookups] == i {
+			indices = ctx.Input(k.parts + lookups)
+			lookups++
+		}
+		part, shape, err := k.read(ctx, ctx.Input(i), indices)
+		if err != nil {
+			return status.Annotate(err, "part %d", i)
+		}
+		if i > 0 && (!shape.Equal(leading) || k.stacks && part.width != job.parts[0].width) {
+			return status.Errorf(status.InvalidArgument, "part %d is %s by %d, but part 0 is %s by %d", i, shape, part.width, leading, job.parts[0].width)
+		}
+		job.parts[i], leading, job.width = part, shape, kernelkit.AddSizes(job.width, part.width)
+	}
+	shape := append(kernelkit.CopyShape(leading...), job.width)
+	if k.stacks {
+		shape = append(shape[:len(leading)], k.parts, job.parts[0].width)
+	}
+	job.scale, job.shift = tensor.Flat[float32](ctx.Input(ctx.NumInputs()-2)), tensor.Flat[float32](ctx.Input(ctx.NumInputs()-1))
+	if n := len(job.scale); n != len(job.shift) || n > 0 && n != shape[len(shape)-1] {
+		return status.Errorf(status.InvalidArgument, "scale and shift have %d and %d elements, for a result of shape %s", n, len(job.shift), shape.String())
+	}
+	out, err := ctx.AllocateOutput(0, shape)
+	if err != nil || out.Len() == 0 {
+		return err
+	}
+	const costPerFloat, costPerPart, costPerLookup = 0.15, 3, 15
+	job.out = tensor.Flat[float32](out)
+	return fallback.Parallel(ctx, leading.Len(), float64(job.width)*costPerFloat+float64(k.parts*costPerPart+lookups*costPerLookup), job)
+}
+
+type joinJob struct {
+	*join
+	parts             []joinedPart
+	out, scale, shift []float32
+	width             int
+}
+
+func (j joinJob) Run(_, lo, hi int) {
+	const blockLen = 4 << 10 // stays in the first-level cache
+	for i := range j.parts {
+		if part := &j.parts[i]; part.rows != nil {
+			strided.Touch(part.table, part.rows[lo:hi], 4*part.width)
+		}
+	}
+	for rows := max(blockLen/j.width, 1); lo < hi; lo += rows {
+		rows = min(rows, hi-lo)
+		block, column := j.out[lo*j.width:][:rows*j.width], 0
+		for i := range j.parts {
+			j.parts[i].copyRows(block[column:], j.width, lo, rows)
+			column += j.parts[i].width
+		}
+		if len(j.scale) > 0 {
+			j.table.ScaleShift(block, block, j.scale, j.shift)
+		}
+		if j.activation != simd.Identity {
+			j.table.Activate(j.activation, j.alpha, block, 1, len(block), len(block))
+		}
+	}
+}
+
+func (p *joinedPart) copyRows(dst []float32, stride, first, count int) {
+	for i := range count {
+		row := first + i
+		if p.rows != nil {
+			row = p.rows[row]
+		}
+		copy(dst[i*stride:], p.values[row*p.width:][:p.width])
+	}
+}

@@ -31,6 +31,7 @@ var builtinPasses = []Pass{
 	{Name: "fuse-padding", Run: fusePaddings, Summary: "Move a Pad into the convolution or pooling after it"},
 	{Name: "hoist-strides", Run: hoistStrides, Summary: "Skip the pixels that only strided pointwise convolutions would read"},
 	{Name: "fuse-bottlenecks", Run: fuseBottlenecks, Summary: "Join a pointwise convolution to the depthwise one after it"},
+	{Name: "fuse-dense-stacks", Run: fuseDenseStacks, Summary: "Make one op of each run of small dense layers"},
 	{Name: "fuse-joins", Run: fuseJoins, Summary: "Let embedding look-ups and batch norms work on the parts of a concatenation"},
 	{Name: "fuse-elementwise", Run: fuseElementwise, Summary: "Make one pass over memory of each chain of elementwise ops"},
 }
@@ -46,7 +47,7 @@ var builtinPipelines = []Description{
 	{Name: "fuse", Summary: "All fusions into kfrt's own ops",
 		Pipeline: "fuse-bodies,restore-dilations,fuse-activations,fuse-layer-norms,fuse-softmaxes,fuse-attention,fuse-cells," +
 			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,fuse-bottlenecks," +
-			"fuse-joins,fuse-elementwise,simplify-ops,remove-dead"},
+			"fuse-dense-stacks,fuse-joins,fuse-elementwise,simplify-ops,remove-dead"},
 }
 
 func init() {

@@ -17,7 +17,7 @@ func fuseBottleneck(r *rewriter, n *graph.Node) {
 		return
 	}
 	weights := slices.Concat(n.Inputs()[weightsInput:], expand.Inputs()[weightsInput:])
-	if slices.ContainsFunc(weights, func(o graph.Output) bool { return len(o.Node.ControlInputs()) > 0 || !isConstant(o) }) {
+	if slices.ContainsFunc(weights, isNoPlainConstant) {
 		return
 	}
 	first, second := expand.Input(weightsInput).Constant(), n.Input(weightsInput).Constant()

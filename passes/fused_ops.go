@@ -16,6 +16,7 @@ const (
 	opGRUCell       = "_KfrtGRUCell"
 	opActivation    = "_KfrtActivation"
 	opScaleShift    = "_KfrtScaleShift"
+	opDenseStack    = "_KfrtDenseStack"
 	opJoin          = "_KfrtJoin"
 	opElementwise   = "_KfrtElementwise"
 )

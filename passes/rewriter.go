@@ -120,6 +120,11 @@ func (r *rewriter) canRun(op string) bool {
 
 func isConstant(value graph.Output) bool { return value.Constant() != nil }
 
+// isNoPlainConstant reports whether a kernel may not get to see value when it is constructed.
+func isNoPlainConstant(value graph.Output) bool {
+	return len(value.Node.ControlInputs()) > 0 || !isConstant(value)
+}
+
 func int32Vector(values ...int) *tensor.Tensor {
 	elements := make([]int32, len(values))
 	for i, value := range values {

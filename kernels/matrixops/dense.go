@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
@@ -51,13 +52,23 @@ func (k *dense) prepare(c *fallback.OpKernelConstruction) (err error) {
 		return nil
 	}
 	if b := k.asMatrix(constants[0]); fitsColumns(len(scale), b.Cols) && b.Rows*b.Cols > 0 {
-		k.packed = fallback.Prepare(c, packedMatrixKey{k.transposeB, k.contractDims}, constants, func() *gemm.Weights {
-			return new(gemm.Pack(k.kernels, b, scale))
-		})
+		k.packed = packMatrix(c, k.kernels, packedMatrixKey{k.transposeB, k.contractDims}, b, constants...)
 		k.bShape = append(k.bShape, constants[0].Shape()...)
 		c.DropInput(weightsInput)
 	}
 	return nil
+}
+
+// packMatrix packs b, which is the first of the constants as key views it. A second constant is the scale.
+// Nodes that pack the same share the result.
+func packMatrix(c *fallback.OpKernelConstruction, k *matrix.Kernels, key packedMatrixKey, b gemm.Matrix, constants ...*tensor.Tensor) *gemm.Weights {
+	var scale []float32
+	if len(constants) > 1 && constants[1].Len() > 0 {
+		scale = tensor.Flat[float32](constants[1])
+	} else {
+		constants = constants[:1]
+	}
+	return fallback.Prepare(c, key, constants, func() *gemm.Weights { return new(gemm.Pack(k, b, scale)) })
 }
 
 func (k *dense) suits(b tensor.Shape) bool {

@@ -31,6 +31,7 @@ func init() {
 	register(matMul, "MatMul")
 	register(batchMatMul, "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 	register(fusedJoin, "_KfrtJoin")
+	register(denseStack, "_KfrtDenseStack")
 	register(fusedMatMul, "_KfrtMatMul")
 	register(einsum, "Einsum")
 	register(attention, "_KfrtAttention")
@@ -145,6 +146,14 @@ func batchMatMul(s site) Fact {
 	}
 	batch := s.Broadcast(shaped(a.Dims[:a.Rank()-2]...), shaped(b.Dims[:b.Rank()-2]...))
 	return shaped(append(batch.Dims, matrixSides(a, b, s.node.Attr("adj_x").GetB(), s.node.Attr("adj_y").GetB())...)...)
+}
+
+func denseStack(s site) Fact {
+	input, layers := s.in(0), s.intAttr("N")
+	if input.Rank() < 1 || layers < 1 || layers >= s.node.NumInputs() {
+		return Fact{}
+	}
+	return resized(input, input.Rank()-1, s.in(layers).Dim(1))
 }
 
 func fusedMatMul(s site) Fact {

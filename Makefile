@@ -10,19 +10,25 @@ RACE ?= $(shell go list -race runtime/race >/dev/null 2>&1 && echo -race)
 CASES ?= testdata/cases
 SEED ?= 1
 TRIALS ?= 300
+FUZZTIME ?= 2m
 THREADS ?= 1 2
 export RAPID_SEED ?= $(SEED)
 # oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
 WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=2
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
-.PHONY: build test lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
+.PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
 
 test: ## Every test, the conformance suites included
 	go test $(RACE) -timeout 20m ./...
+
+fuzz: ## Each fuzz target for FUZZTIME
+	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; \
+	done
 
 lint: ## Needs golangci-lint, ruff and mypy
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run) || exit 1; done

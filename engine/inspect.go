@@ -27,8 +27,10 @@ type SignatureDescription struct {
 	Signature
 	// Ops counts the nodes of each op, in the signature's graph and its functions, before optimisation.
 	Ops map[string]int
-	// Missing lists the ops that have no kernel, and Foreign those that another runtime would run.
-	Missing, Foreign []string
+	// Missing lists the ops that have no kernel.
+	Missing []string
+	// Foreign names, for each op, the nodes that another runtime would run.
+	Foreign map[string][]string
 	// Err tells why the signature cannot be cut from the graph, if it cannot.
 	Err error
 }
@@ -57,7 +59,7 @@ func Inspect(path string, options ...Option) (*Description, error) {
 		if c.err == nil {
 			survey := executor.Survey(c.function)
 			described.Ops, described.Missing = survey.Ops, slices.Sorted(maps.Keys(survey.Missing))
-			described.Foreign = slices.Sorted(maps.Keys(survey.Foreign))
+			described.Foreign = survey.Foreign
 		}
 		d.Signatures = append(d.Signatures, described)
 	}

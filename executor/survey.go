@@ -18,12 +18,12 @@ type Survey struct {
 	Ops map[string]int
 	// Missing holds, for each op that cannot run, the reason.
 	Missing map[string]error
-	// Foreign holds the ops of which a node would run in another runtime.
-	Foreign map[string]bool
+	// Foreign names, for each op, the nodes that would run in another runtime.
+	Foreign map[string][]string
 }
 
 func newSurvey() Survey {
-	return Survey{Ops: map[string]int{}, Missing: map[string]error{}, Foreign: map[string]bool{}}
+	return Survey{Ops: map[string]int{}, Missing: map[string]error{}, Foreign: map[string][]string{}}
 }
 
 // Survey looks at the nodes of f, and at those that run in the functions it can call. It constructs no
@@ -60,7 +60,7 @@ func (s Survey) add(env *fallback.Environment, n *graph.Node) {
 	}
 	kernels := cmp.Or(env.Kernels, fallback.Default())
 	if n.Meta() != nil && kernels.IsForeign(op, n.Attrs()) {
-		s.Foreign[op] = true
+		s.Foreign[op] = append(s.Foreign[op], n.Name())
 	}
 	err := kernels.Check(op, n.Attrs())
 	if n.Meta() == nil || err != nil && len(kernels.Kernels(op)) == 0 {

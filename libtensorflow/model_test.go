@@ -3,6 +3,8 @@
 package libtensorflow_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,7 +39,7 @@ func TestInspectSaysWhatFallsBack(t *testing.T) {
 	description, err := kfrt.Inspect(exoticModel, withTensorFlow(t))
 	require.NoError(t, err)
 	require.Empty(t, description.Signatures[0].Missing)
-	require.Equal(t, exoticOps, description.Signatures[0].Foreign)
+	require.Equal(t, exoticOps, slices.Sorted(maps.Keys(description.Signatures[0].Foreign)))
 }
 
 func TestAModelRunsWithTensorFlow(t *testing.T) {

@@ -22,5 +22,5 @@ func TestLibtensorflowFlag(t *testing.T) {
 	require.Contains(t, fail(t, exitFailure, append(run, "--libtensorflow", library)...), "DecodeProtoV2")
 	flags := []string{"--libtensorflow", library, "--allow-op", "DecodeProtoV2"}
 	require.Regexp(t, `-3,\s*-1.5,\s*-1.5`, succeed(t, append(run, flags...)...))
-	require.Regexp(t, "fall back.*DecodeJSONExample", succeed(t, append([]string{"show", model}, flags...)...))
+	require.Regexp(t, `(?s)fall back.*\S \(DecodeJSONExample\)`, succeed(t, append([]string{"show", model}, flags...)...))
 }

@@ -77,15 +77,18 @@ func printSignature(out table, s kfrt.SignatureDescription) {
 		out.row("  error", s.Err)
 		return
 	}
-	counted := func(ops []string) []string {
-		ops = slices.SortedFunc(slices.Values(ops), func(a, b string) int { return cmp.Or(s.Ops[b]-s.Ops[a], cmp.Compare(a, b)) })
-		for i, op := range ops {
-			ops[i] = fmt.Sprintf("%s ×%d", op, s.Ops[op])
-		}
-		return ops
+	ops := slices.SortedFunc(maps.Keys(s.Ops), func(a, b string) int { return cmp.Or(s.Ops[b]-s.Ops[a], cmp.Compare(a, b)) })
+	for i, op := range ops {
+		ops[i] = fmt.Sprintf("%s ×%d", op, s.Ops[op])
 	}
-	printWrapped(out, "  ops", counted(slices.Collect(maps.Keys(s.Ops))))
-	printWrapped(out, "  fall back", counted(s.Foreign))
+	printWrapped(out, "  ops", ops)
+	var foreign []string
+	for _, op := range slices.Sorted(maps.Keys(s.Foreign)) {
+		for _, node := range s.Foreign[op] {
+			foreign = append(foreign, fmt.Sprintf("%s (%s)", node, op))
+		}
+	}
+	printWrapped(out, "  fall back", foreign)
 	printWrapped(out, "  missing", s.Missing)
 	if len(s.Missing) == 0 {
 		out.row("  missing", "none")

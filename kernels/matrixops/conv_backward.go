@@ -68,7 +68,7 @@ func (k *backward) Compute(ctx *fallback.OpKernelContext) error {
 		packed := k.packed.Load()
 		if packed == nil || packed.channels != g.Channels {
 			f.Data = tensor.Flat[float32](filter)
-			if packed = (&packedTransposed{conv.NewTransposed(k.kernels, f, conv.ChooseOnce(f, &g)), g.Channels}); k.isConstant {
+			if packed = (&packedTransposed{conv.NewTransposed(k.kernels, f, &g), g.Channels}); k.isConstant {
 				k.packed.Store(packed)
 			}
 		}

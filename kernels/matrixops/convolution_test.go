@@ -94,6 +94,15 @@ func TestFusedConvolutionEqualsItsFormula(t *testing.T) {
 	}
 }
 
+func TestManyGroups(t *testing.T) {
+	r := rand.New(rand.NewPCG(11, 12))
+	for _, l := range []layer{
+		{1, 7, 7, 104, 104, 13, 3, 1, 1, 1}, {2, 9, 29, 36, 27, 9, 3, 2, 1, 1}, {1, 15, 14, 100, 90, 5, 1, 1, 1, 0}, {1, 5, 5, 64, 256, 2, 3, 1, 2, 2},
+	} {
+		testLayer(t, r, l, tensor.PartialShape{})
+	}
+}
+
 // The hint, not the input, picks the method, so small inputs can test those made for large ones.
 func TestWinogradIsRightForAnySize(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
@@ -178,6 +187,7 @@ var layers = map[string]layer{
 	"pointwise":         {1, 56, 56, 64, 256, 1, 1, 1, 1, 0},
 	"winograd":          {1, 28, 28, 128, 128, 1, 3, 1, 1, 1},
 	"strided":           {1, 14, 14, 256, 256, 1, 3, 2, 1, 1},
+	"grouped":           {1, 14, 14, 208, 208, 26, 3, 1, 1, 1},
 	"depthwise3":        {1, 56, 56, 144, 144, 144, 3, 1, 1, 1},
 	"depthwise5":        {1, 14, 14, 672, 672, 672, 5, 1, 1, 2},
 	"depthwise3Strided": {1, 112, 112, 96, 96, 96, 3, 2, 1, 1},

@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/window"
@@ -18,13 +19,18 @@ type direct struct {
 
 func newDirect(k *matrix.Kernels, f Filter, choice Choice) *direct {
 	d := &direct{kernels: k, in: f.In, out: f.Out / choice.Groups}
+	// The groups lie end to end, so that one call of the assembly can step through them.
+	each := gemm.PackedLen(k, choice.Taps*f.In, d.out)
+	memory := aligned.Floats(choice.Groups * each)
 	for first := 0; first < f.Out; first += d.out {
 		var scale []float32
 		if len(f.Scale) > 0 {
 			scale = f.Scale[first:]
 		}
 		columns := gemm.Matrix{Data: f.Data[first:], Rows: choice.Taps * f.In, Cols: d.out, RowStride: f.Out, ColStride: 1}
-		d.groups = append(d.groups, gemm.Pack(k, columns, scale))
+		weights := gemm.NewWeights(k, memory[len(d.groups)*each:], columns.Rows, columns.Cols)
+		weights.Fill(columns, scale)
+		d.groups = append(d.groups, weights)
 	}
 	return d
 }
@@ -40,6 +46,9 @@ func (d *direct) Run(ctx *fallback.OpKernelContext, call Call) error {
 		return product.Run(ctx)
 	}
 	countFlops(ctx, &call, d.in)
+	if d.bundle() > 1 && isWorthPadding(&call.Geometry) {
+		return d.runBundled(ctx, call)
+	}
 	split := gemm.NewSplit(rows, weights.Depth, d.out*len(d.groups), weights.Panels*len(d.groups), ctx.Host().Threads())
 	cost := split.Cost(d.kernels, weights.Depth, d.kernels.Padded(d.out)*len(d.groups))
 	if call.Width.Out >= minLine && weights.Depth <= 3*gemm.MaxDepth(d.kernels) && isWorthPadding(&call.Geometry) {

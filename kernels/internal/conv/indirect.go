@@ -23,16 +23,17 @@ func isWorthPadding(g *window.Geometry) bool {
 	return float64(padded.Depth.In)*float64(padded.Height.In)*float64(padded.Width.In) <= 4*float64(g.InPixels())
 }
 
-func (d *direct) runIndirect(ctx *fallback.OpKernelContext, call Call, split gemm.Split, cost float64) error {
+// tabulate gives a call an input that includes its padding, and returns the offsets of a window's taps.
+func (d *direct) tabulate(ctx *fallback.OpKernelContext, call *Call) (taps []int, err error) {
 	g := withRealPadding(call.Geometry)
 	if g != call.Geometry {
 		lines, lineLen := g.Batch*g.Depth.In*g.Height.In, g.Width.In*g.Channels
 		padded, err := fallback.Scratch[float32](ctx, lines*lineLen)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := fallback.Parallel(ctx, lines, float64(lineLen)*gemm.CopyCost, padJob{call.Geometry, g, call.In, padded}); err != nil {
-			return err
+			return nil, err
 		}
 		call.Geometry, call.In = g, padded
 	}
@@ -40,14 +41,24 @@ func (d *direct) runIndirect(ctx *fallback.OpKernelContext, call Call, split gem
 	if g.Width.Dilation == 1 && len(d.groups) == 1 {
 		run = g.Width.Size
 	}
-	taps, err := fallback.Scratch[int](ctx, g.Taps()/run)
-	if err != nil {
-		return err
-	}
+	taps, err = fallback.Scratch[int](ctx, g.Taps()/run)
 	for i := range taps {
 		row, x := i*run/g.Width.Size, i*run%g.Width.Size
 		line := lineOffset(&g, 0, row/g.Height.Size*g.Depth.Dilation, row%g.Height.Size*g.Height.Dilation)
 		taps[i] = (line + x*g.Width.Dilation) * g.Channels
+	}
+	return taps, err
+}
+
+// corner returns the offset of an output's first tap, in an input that includes its padding.
+func corner(g *window.Geometry, p pixel) int {
+	return (lineOffset(g, p.batch, g.Depth.Start(p.z), g.Height.Start(p.y)) + g.Width.Start(p.x)) * g.Channels
+}
+
+func (d *direct) runIndirect(ctx *fallback.OpKernelContext, call Call, split gemm.Split, cost float64) error {
+	taps, err := d.tabulate(ctx, &call)
+	if err != nil {
+		return err
 	}
 	return fallback.Parallel(ctx, split.Tasks(), cost, indirectJob{d, call, split, taps})
 }
@@ -98,8 +109,7 @@ func (j indirectJob) Run(_, lo, hi int) {
 		for row := first; row < end; {
 			p := locate(g, row)
 			rows, at := min(g.Width.Out-p.x, end-row), row*outChannels+channel
-			corner := lineOffset(g, p.batch, g.Depth.Start(p.z), g.Height.Start(p.y)) + g.Width.Start(p.x)
-			tile.A, tile.C, tile.Residual = call.In[corner*g.Channels+group*j.in:], call.Out[at:], call.ResidualFrom(at)
+			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
 			k.Panel(&tile, rows)
 			row += rows
 		}

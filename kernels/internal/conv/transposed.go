@@ -13,38 +13,52 @@ import (
 // stride-th pixel of a line, so no zeros are multiplied. It is immutable.
 type Transposed struct {
 	kernels *matrix.Kernels
-	// weights has a matrix, from f.Out channels to f.In, for each tap and group.
-	weights []gemm.Weights
-	groups  int
+	// weights has a matrix for each row of the filter, run of taps and group. It leads from f.Out channels to
+	// f.In for each tap of the run, since neighbouring taps write neighbouring pixels.
+	weights     []gemm.Weights
+	groups, run int
 }
 
-// NewTransposed packs a convolution's filter for running backwards.
-func NewTransposed(k *matrix.Kernels, f Filter, choice Choice) *Transposed {
-	t := &Transposed{kernels: k, groups: choice.Groups}
-	depth := f.Out / choice.Groups
-	each := gemm.PackedLen(k, depth, f.In)
-	memory := aligned.Floats(choice.Taps * choice.Groups * each)
-	for tap := range choice.Taps {
-		for group := range choice.Groups {
-			b := gemm.Matrix{Data: f.Data[tap*f.In*f.Out+group*depth:], Rows: depth, Cols: f.In, RowStride: 1, ColStride: f.Out}
-			t.weights = append(t.weights, gemm.Borrow(k, memory[len(t.weights)*each:][:each], b))
+// NewTransposed packs a convolution's filter for running backwards over inputs like g.
+func NewTransposed(k *matrix.Kernels, f Filter, g *window.Geometry) *Transposed {
+	t := &Transposed{kernels: k, groups: g.Channels / f.In, run: 1}
+	if t.groups == 1 && g.Width.Dilation == 1 {
+		t.run = min(g.Width.Stride, g.Width.Size)
+	}
+	depth, rows := f.Out/t.groups, g.Depth.Size*g.Height.Size
+	each := gemm.PackedLen(k, depth, t.run*f.In)
+	memory := aligned.Floats(rows * ((g.Width.Size-1)/t.run + 1) * t.groups * each)
+	for row := range rows {
+		for tap := 0; tap < g.Width.Size; tap += t.run {
+			for group := range t.groups {
+				data := f.Data[(row*g.Width.Size+tap)*f.In*f.Out+group*depth:]
+				b := gemm.Matrix{Data: data, Rows: depth, Cols: min(t.run, g.Width.Size-tap) * f.In, RowStride: 1, ColStride: f.Out}
+				t.weights = append(t.weights, gemm.Borrow(k, memory[len(t.weights)*each:][:each], b))
+			}
 		}
 	}
 	return t
 }
 
 // Run writes dst, which has the shape of the geometry's input, from src, which has that of its output.
-func (t *Transposed) Run(ctx *fallback.OpKernelContext, g *window.Geometry, dst, src []float32) error {
-	first, lines := &t.weights[0], g.Batch*g.Depth.In*g.Height.In
-	flops := 2 * int64(len(src)) * int64(g.Taps()) * int64(first.Cols)
+func (t *Transposed) Run(ctx *fallback.OpKernelContext, g *window.Geometry, dst, src []float32) (err error) {
+	j, lines := transposedJob{Transposed: t, geometry: *g, dst: dst, src: src}, g.Batch*g.Depth.In*g.Height.In
+	flops := 2 * int64(len(src)) * int64(g.Taps()) * int64(g.Channels/t.groups)
 	ctx.CountFlops(flops)
-	return fallback.Parallel(ctx, lines, float64(flops)/t.kernels.FlopsPerNanosecond/float64(lines), transposedJob{t, *g, dst, src})
+	if padded := withRealPadding(*g).Width.In; padded > g.Width.In {
+		if j.memory, err = gemm.NewWorkerMemory(ctx, padded*g.Channels); err != nil {
+			return err
+		}
+	}
+	return fallback.Parallel(ctx, lines, float64(flops)/t.kernels.FlopsPerNanosecond/float64(lines), j)
 }
 
 type transposedJob struct {
 	*Transposed
 	geometry window.Geometry
 	dst, src []float32
+	// memory holds a line with its padding, if it has any.
+	memory gemm.WorkerMemory
 }
 
 // outputOf returns the output whose tap meets an input position, if there is one.
@@ -53,38 +67,39 @@ func outputOf(a window.Axis, position, tap int) (output int, ok bool) {
 	return offset / a.Stride, offset >= 0 && offset%a.Stride == 0 && offset/a.Stride < a.Out
 }
 
-func (j transposedJob) Run(_, lo, hi int) {
-	g := &j.geometry
+func (j transposedJob) Run(worker, lo, hi int) {
+	g, padded := &j.geometry, j.memory.Of(worker)
 	lineLen, srcChannels := g.Width.In*g.Channels, j.weights[0].Depth*j.groups
 	for line := lo; line < hi; line++ {
 		dst, plane := j.dst[line*lineLen:][:lineLen], line/g.Height.In
-		clear(dst)
+		sums, kept := dst, dst
+		if len(padded) > 0 {
+			sums, kept = padded, padded[g.Width.Before*g.Channels:][:lineLen]
+		}
+		clear(kept)
 		for row := range g.Depth.Size * g.Height.Size {
 			z, hasZ := outputOf(g.Depth, plane%g.Depth.In, row/g.Height.Size)
 			y, hasY := outputOf(g.Height, line%g.Height.In, row%g.Height.Size)
 			if hasZ && hasY {
 				srcLine := (plane/g.Depth.In*g.Depth.Out+z)*g.Height.Out + y
-				j.addRow(dst, j.src[srcLine*g.Width.Out*srcChannels:], row)
+				j.addRow(sums, j.src[srcLine*g.Width.Out*srcChannels:], row)
 			}
+		}
+		if len(padded) > 0 {
+			copy(dst, kept)
 		}
 	}
 }
 
-// addRow adds what one row of the filter makes of a line of the source.
-func (j *transposedJob) addRow(dst, src []float32, row int) {
+// addRow adds what one row of the filter makes of a line of the source, to a line that includes its padding.
+func (j *transposedJob) addRow(sums, src []float32, row int) {
 	width, channels := j.geometry.Width, j.geometry.Channels
-	for tap := range width.Size {
-		// Seen from one tap, the window is a single position wide.
-		single := width
-		single.Size, single.Before = 1, width.Before-tap*width.Dilation
-		lo, hi := single.Interior()
-		if lo = max(lo, 0); lo >= hi {
-			continue
-		}
-		for group, weights := range j.weights[(row*width.Size+tap)*j.groups:][:j.groups] {
-			c := dst[single.Start(lo)*channels+group*weights.Cols:]
+	runs := (width.Size-1)/j.run + 1
+	for run := range runs {
+		for group, weights := range j.weights[(row*runs+run)*j.groups:][:j.groups] {
+			c := sums[run*j.run*width.Dilation*channels+group*weights.Cols:]
 			product := gemm.Product{
-				A: src[(lo*j.groups+group)*weights.Depth:], Rows: hi - lo, AStride: j.groups * weights.Depth,
+				A: src[group*weights.Depth:], Rows: width.Out, AStride: j.groups * weights.Depth,
 				B: weights, C: c, CStride: width.Stride * channels, Epilogue: gemm.Epilogue{Residual: c},
 			}
 			product.RunSerial()

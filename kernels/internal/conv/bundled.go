@@ -1,0 +1,70 @@
+package conv
+
+import (
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/kernels/internal/gemm"
+)
+
+// bundle returns how many groups one call of the assembly computes. Small groups would spend more on their
+// calls than on arithmetic, so they go together, as many as keep their weights in the first-level cache.
+func (d *direct) bundle() int {
+	const bundleFloats = 6 << 10
+	weights := &d.groups[0]
+	if weights.Panels > 1 {
+		return 1
+	}
+	return min(bundleFloats/gemm.PackedLen(d.kernels, weights.Depth, d.out), len(d.groups))
+}
+
+func (d *direct) runBundled(ctx *fallback.OpKernelContext, call Call) error {
+	taps, err := d.tabulate(ctx, &call)
+	if err != nil {
+		return err
+	}
+	k, pixels := d.kernels, call.Batch*call.OutPixels()
+	j := bundledJob{
+		direct: d, call: call, taps: taps,
+		bundles: gemm.Split{Rows: len(d.groups), Blocks: (len(d.groups)-1)/d.bundle() + 1},
+		pixels:  gemm.NewSplit(pixels, call.Channels, d.out, 1, ctx.Host().Threads()),
+	}
+	j.pixels.Panels = j.bundles.Blocks
+	return fallback.Parallel(ctx, j.pixels.Tasks(), j.pixels.Cost(k, d.groups[0].Depth, k.Padded(d.out)*len(d.groups)), j)
+}
+
+// bundledJob has a task for each block of pixels and bundle of groups.
+type bundledJob struct {
+	*direct
+	call            Call
+	taps            []int
+	bundles, pixels gemm.Split
+}
+
+func (j bundledJob) Run(_, lo, hi int) {
+	call, k := &j.call, j.kernels
+	g, outChannels, height := &call.Geometry, j.out*len(j.groups), k.TileHeight(j.out)
+	tile := matrix.Tile{
+		Taps: j.taps, Depth: j.in, Cols: j.out, AStride: g.Width.Stride * g.Channels, CStride: outChannels, Clamp: call.Clamp(),
+		AStep: j.in, BStep: gemm.PackedLen(k, j.groups[0].Depth, j.out), CStep: j.out,
+	}
+	if len(call.Bias) > 0 {
+		tile.BiasStep = j.out
+	}
+	for task := lo; task < hi; task++ {
+		block, bundle := j.pixels.Task(task)
+		first, end := j.pixels.Block(block)
+		group, endOfGroups := j.bundles.Block(bundle)
+		channel := group * j.out
+		tile.Count, tile.Bias = endOfGroups-group, call.BiasFrom(channel)
+		tile.B, tile.BStride = j.groups[group].From(0, j.out, 0)
+		for row := first; row < end; {
+			p := locate(g, row)
+			left, at := min(g.Width.Out-p.x, end-row), row*outChannels+channel
+			rows := left / ((left-1)/height + 1)
+			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
+			k.Tiles(&tile, rows)
+			row += rows
+		}
+		call.Finish(k, call.Out[first*outChannels+channel:], end-first, tile.Count*j.out, outChannels)
+	}
+}

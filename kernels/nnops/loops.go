@@ -56,6 +56,9 @@ func transpose[T any](dst, src []T, rows, cols, dstStride, srcStride int) {
 
 // floatLoops is the part of [simd.Table] that the kernels for both float32 and float64 need.
 type floatLoops[T tensor.Float] struct {
+	// table is nil for float64.
+	table *simd.Table
+
 	largest, smallest, sum func(x []T) T
 	dot                    func(a, b []T) T
 	exp                    func(dst, src []T)
@@ -69,7 +72,7 @@ func newFloatLoops[T tensor.Float](table *simd.Table) *floatLoops[T] {
 		return loops
 	}
 	return any(&floatLoops[float32]{
-		largest: table.ReduceMax.All, smallest: table.ReduceMin.All, sum: table.ReduceSum.All, dot: table.Dot,
+		table: table, largest: table.ReduceMax.All, smallest: table.ReduceMin.All, sum: table.ReduceSum.All, dot: table.Dot,
 		exp: table.Exp, affine: table.Affine, scaleShift: table.ScaleShift, softmax: table.Softmax,
 	}).(*floatLoops[T])
 }

@@ -53,6 +53,9 @@ func softmax[T tensor.Float](ctx *fallback.OpKernelContext, loops *floatLoops[T]
 		return err
 	}
 	job := rowJob[T]{loops, out, in, cols}
+	if singles, ok := any(&job).(*rowJob[float32]); ok && hasShortRows(singles) {
+		return softmaxOfShortRows(ctx, *singles)
+	}
 	return fallback.Parallel(ctx, job.rows(), job.cost(), softmaxJob[T]{job})
 }
 

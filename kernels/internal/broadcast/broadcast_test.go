@@ -124,6 +124,7 @@ func TestLargeShapesInEverySetting(t *testing.T) {
 	for _, shapes := range [][]tensor.Shape{
 		{{2501}, {2501}, {}}, {{3, 9, 70}, {3, 1, 70}, {9, 1}}, {{3, 9, 1}, {3, 9, 70}, {70}},
 		{{900, 3}, {3}, {900, 1}}, {{1100}, {3, 1100}, {1}}, {{50, 1}, {1, 50}, {2, 1, 1}}, {{2, 1, 2, 1, 2, 1, 2, 1, 2}, {2, 1, 2, 1, 2, 1, 2, 1}, {2}},
+		{{3, 200, 5, 3}, {3, 1, 5, 1}, {200, 1, 3}},
 	} {
 		x, y, z := numbered(shapes[0]), numbered(shapes[1]), numbered(shapes[2])
 		kerneltest.Op("Plain", x, y).Expect(t, expected(shapes[:2]))

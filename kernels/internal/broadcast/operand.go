@@ -17,6 +17,8 @@ type Operand[T any] struct {
 	// blocks has one block per worker, one in all for a scalar, and none if nothing repeats.
 	blocks   []T
 	blockLen int
+	// Within each span of the result, the operand repeats after period elements.
+	period, span int
 }
 
 // NewOperand prepares to read t, the plan's operand number index, from that many workers at once.
@@ -36,6 +38,7 @@ func NewOperand[T any](ctx *fallback.OpKernelContext, plan *Plan, index int, t *
 	if o.blocks = tensor.Flat[T](blocks); t.Len() == 1 {
 		kernelkit.Fill(o.blocks, o.data[0])
 	}
+	o.period, o.span = plan.periodOf(index, BlockLen/2)
 	return o, nil
 }
 
@@ -49,6 +52,19 @@ func (o *Operand[T]) Read(worker, lo, hi int) []T {
 		return o.blocks[:hi-lo]
 	}
 	block := o.blocks[worker*o.blockLen:][:hi-lo]
+	for position := lo; position < hi; {
+		part := block[position-lo:][:min(hi-position, o.span-position%o.span)]
+		once := min(o.period, len(part))
+		o.spell(part[:once], position)
+		kernelkit.Repeat(part, once)
+		position += len(part)
+	}
+	return block
+}
+
+// spell fills a block with the elements from lo on.
+func (o *Operand[T]) spell(block []T, lo int) {
+	hi := lo + len(block)
 	colStride, rowStride := o.plan.stride(0, o.index), o.plan.stride(1, o.index)
 	for position := lo; position < hi; {
 		rows, cols := o.plan.tileAt(position, hi)
@@ -67,5 +83,4 @@ func (o *Operand[T]) Read(worker, lo, hi int) []T {
 		}
 		position += len(tile)
 	}
-	return block
 }

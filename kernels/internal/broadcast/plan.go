@@ -123,6 +123,19 @@ func (p *Plan) Offset(operand, position int) int {
 	return offset
 }
 
+// periodOf finds the longest axis outside a tile along which an operand repeats, after at most that many
+// elements. It returns that count, and the elements of the whole axis. Without one, both are the result's length.
+func (p *Plan) periodOf(operand, most int) (period, span int) {
+	period, span = p.shape.Len(), p.shape.Len()
+	for axis, inner := 2, p.dims[0]*p.dims[1]; axis < len(p.dims) && inner <= most; axis++ {
+		if p.stride(axis, operand) == 0 && p.dims[axis] > span/period {
+			period, span = inner, inner*p.dims[axis]
+		}
+		inner *= p.dims[axis]
+	}
+	return period, span
+}
+
 // tileAt measures the longest run of the result, from position up to end, that is part of one row or is
 // whole rows of the two innermost axes.
 func (p *Plan) tileAt(position, end int) (rows, cols int) {

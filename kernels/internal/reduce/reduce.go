@@ -56,15 +56,8 @@ func (r *Reducer[T]) Reduce(ctx *fallback.OpKernelContext, dst, src []T, shape t
 		copy(dst, src)
 		return nil
 	}
-	inner := 1
-	for axis := len(shape) - 1; len(src) > len(dst); {
-		for ; !axes.Has(axis) || shape[axis] == 1; axis-- {
-			inner *= shape[axis]
-		}
-		length := 1
-		for ; axis >= 0 && (axes.Has(axis) || shape[axis] == 1); axis-- {
-			length *= shape[axis]
-		}
+	for done := (Axes{}); len(src) > len(dst); {
+		length, inner := takeLongestRun(shape, &axes, &done)
 		folded := dst
 		if n := len(src) / length; n > len(dst) {
 			var err error
@@ -78,6 +71,31 @@ func (r *Reducer[T]) Reduce(ctx *fallback.OpKernelContext, dst, src []T, shape t
 		src = folded
 	}
 	return nil
+}
+
+// takeLongestRun finds the run of axes whose folding leaves the least, and adds them to done. It returns their
+// count of elements, and that of the axes after them.
+func takeLongestRun(shape tensor.Shape, axes, done *Axes) (length, inner int) {
+	isGone := func(axis int) bool { return done.Has(axis) || shape[axis] == 1 }
+	var first, last int
+	for axis, after := len(shape)-1, 1; axis >= 0; axis-- {
+		run, end := 1, axis
+		for ; axis >= 0 && (axes.Has(axis) || isGone(axis)); axis-- {
+			if !isGone(axis) {
+				run *= shape[axis]
+			}
+		}
+		if run > length {
+			length, inner, first, last = run, after, axis+1, end
+		}
+		if axis >= 0 {
+			after *= run * shape[axis]
+		}
+	}
+	for axis := first; axis <= last; axis++ {
+		done.Add(axis)
+	}
+	return length, inner
 }
 
 // foldMiddle folds src, which is [outer, length, inner], into dst, which is [outer, inner].

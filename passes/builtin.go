@@ -30,6 +30,7 @@ var builtinPasses = []Pass{
 	{Name: "fuse-scale-shifts", Run: fuseScaleShifts, Summary: "Make one op of other batch norms and per-channel arithmetic"},
 	{Name: "fuse-padding", Run: fusePaddings, Summary: "Move a Pad into the convolution or pooling after it"},
 	{Name: "hoist-strides", Run: hoistStrides, Summary: "Skip the pixels that only strided pointwise convolutions would read"},
+	{Name: "hoist-pooling", Run: hoistPooling, Summary: "Average before a pointwise convolution instead of after it"},
 	{Name: "fuse-bottlenecks", Run: fuseBottlenecks, Summary: "Join a pointwise convolution to the depthwise one after it"},
 	{Name: "fuse-dense-stacks", Run: fuseDenseStacks, Summary: "Make one op of each run of small dense layers"},
 	{Name: "fuse-joins", Run: fuseJoins, Summary: "Let embedding look-ups and batch norms work on the parts of a concatenation"},
@@ -46,8 +47,8 @@ var builtinPipelines = []Description{
 		Pipeline: "fold-shapes,remove-dead"},
 	{Name: "fuse", Summary: "All fusions into kfrt's own ops",
 		Pipeline: "fuse-bodies,restore-dilations,fuse-activations,fuse-layer-norms,fuse-softmaxes,fuse-attention,fuse-cells," +
-			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,fuse-bottlenecks," +
-			"fuse-dense-stacks,fuse-joins,fuse-elementwise,simplify-ops,remove-dead"},
+			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,hoist-pooling," +
+			"fuse-bottlenecks,fuse-dense-stacks,fuse-joins,fuse-elementwise,simplify-ops,remove-dead"},
 }
 
 func init() {

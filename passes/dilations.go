@@ -22,7 +22,7 @@ func restoreDilation(r *rewriter, n *graph.Node) {
 	im := r.imageOf(conv)
 	spread := im.value.Node
 	if !spread.Is("SpaceToBatchND") || (squeeze == nil) != (im.expand == nil) || !isFloat32(im.value) ||
-		!encloses(n, spread.Input(0), conv.Input(1)) || squeeze != nil && !removesHeight(squeeze) {
+		!encloses(n, conv.Input(0), conv.Input(1)) || squeeze != nil && !removesHeight(squeeze) {
 		return
 	}
 	block, known := r.Of(spread.Input(1)).Ints()

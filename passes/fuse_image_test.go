@@ -122,6 +122,11 @@ func TestRestoreDilations(t *testing.T) {
 	}
 	fires(t, "restore-dilations",
 		example{"known sizes", "_Conv2D", func(m *model) value { return dilated(m, 0, 1, 0, 0) }},
+		example{"two convolutions of one input", "2*ExpandDims Mul 2*Squeeze 2*_Conv2D", func(m *model) value {
+			spread := m.Op("SpaceToBatchND", m.input(2, 8, 3), m.ints(2), m.pairs(4, 0))
+			branch := func() value { return m.Op("BatchToSpaceND", m.conv1D(spread, "VALID", 3, 3), m.ints(2), m.pairs(0, 0)) }
+			return m.mul(branch(), branch())
+		}},
 		example{"a length known only at run time", "ExpandDims Squeeze _Conv2D", func(m *model) value {
 			x := m.input(2, -7, 3)
 			extra := m.Op("FloorMod", m.size(x, 1), m.int(2))
@@ -146,6 +151,21 @@ func TestHoistStrides(t *testing.T) {
 		example{"even", "MaxPool 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, 6, 2) }},
 		example{"odd", "MaxPool 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, -7, 2) }})
 	holdsBack(t, "hoist-strides", example{"a user of every pixel", "2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, 6, 1) }})
+}
+
+func TestHoistPooling(t *testing.T) {
+	transition := func(m *model, padding string, activate func(value) value) value {
+		y := activate(m.batchNorm(m.conv(m.input(-2, 7, -6, 4), 1, 1, 4, 3), 3, false))
+		return m.With("ksize", []int{1, 3, 2, 1}).With("strides", []int{1, 2, 2, 1}).With("padding", padding).Op("AvgPool", y)
+	}
+	for _, padding := range []string{"SAME", "VALID"} {
+		m := newModel(t)
+		m.result(transition(m, padding, func(y value) value { return y }))
+		assert.Equal(t, "_KfrtConv2D", m.optimised(t, m.build()).Rets[0].Input(0).Node.Op())
+	}
+	m := newModel(t)
+	m.result(transition(m, "VALID", func(y value) value { return m.Op("Relu", y) }))
+	assert.Equal(t, "AvgPool", m.optimised(t, m.build()).Rets[0].Input(0).Node.Op())
 }
 
 func TestFuseBottlenecks(t *testing.T) {

@@ -14,7 +14,7 @@ func fusePadding(r *rewriter, n *graph.Node) {
 	im := r.imageOf(n)
 	pad := im.value.Node
 	addsZeros := pad.Is("Pad") || pad.Is("PadV2") && number(0).matches(pad.Input(2))
-	if !addsZeros || !isPrivate(im.value) {
+	if !addsZeros || !isPrivate(im.value) || !isPrivate(n.Input(0)) {
 		return
 	}
 	margins, known := shapes.Ints(pad.Input(1).Constant())

@@ -80,7 +80,7 @@ type image struct {
 
 func (r *rewriter) imageOf(n *graph.Node) image {
 	input := n.Input(0)
-	if input.Is("ExpandDims") && isPrivate(input) {
+	if input.Is("ExpandDims") {
 		if axis, _ := r.Of(input.Node.Input(1)).Int(); axis == 1 || axis == -3 {
 			return image{input.Node.Input(0), input.Node}
 		}

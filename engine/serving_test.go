@@ -121,7 +121,7 @@ func TestOutputsOutliveTheModelAndAreCollected(t *testing.T) {
 }
 
 func TestAWarmCallAllocatesOnlyItsOutput(t *testing.T) {
-	for _, suite := range []string{"keras3_mlp", "keras3_resnet", "keras3_mobilenet", "keras3_transformer"} {
+	for _, suite := range []string{"keras3_mlp", "keras3_resnet", "keras3_mobilenet", "keras3_transformer", "keras2_lstm", "keras3_lstm"} {
 		c := savedCase(t, suite)
 		callable, err := loadCase(t, c, engine.WithThreads(1)).Bind("", nil, nil)
 		require.NoError(t, err)

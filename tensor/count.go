@@ -90,6 +90,9 @@ func (t *Tensor) dispose() *Tensor {
 		t.buffer.Owner.Free(t.buffer)
 		t.buffer = Buffer{}
 	}
+	if t.handle != nil {
+		*t.handle = nil
+	}
 	t.data, t.length, t.refs, t.base = nil, 0, 0, nil
 	return base
 }

@@ -39,6 +39,11 @@ func (p *Pool) New(allocator Allocator, dtype DType, shape Shape) (*Tensor, erro
 			t.small = new([smallBytes / 8]uint64)
 		}
 		t.data = unsafe.Pointer(t.small)
+	case n == 1 && (dtype == Resource || dtype == Variant):
+		if t.handle == nil {
+			t.handle = new(any)
+		}
+		t.data = unsafe.Pointer(t.handle)
 	case allocator == nil || dtype.holdsPointers():
 		t.data = heapElements(dtype, n)
 	default:

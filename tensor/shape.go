@@ -73,6 +73,7 @@ func (p PartialShape) Accepts(s Shape) bool {
 }
 
 // Merge combines what two partial shapes know. It reports false if they contradict each other.
+// The result may share the Dims of either.
 func (p PartialShape) Merge(other PartialShape) (PartialShape, bool) {
 	if !p.KnownRank {
 		return other, true
@@ -83,11 +84,21 @@ func (p PartialShape) Merge(other PartialShape) (PartialShape, bool) {
 	if len(p.Dims) != len(other.Dims) {
 		return PartialShape{}, false
 	}
-	dims := make([]int, len(p.Dims))
+	adds, lacks := false, false
 	for i, d := range p.Dims {
 		if d >= 0 && other.Dims[i] >= 0 && d != other.Dims[i] {
 			return PartialShape{}, false
 		}
+		adds, lacks = adds || other.Dims[i] > d, lacks || other.Dims[i] < d
+	}
+	switch {
+	case !adds:
+		return p, true
+	case !lacks:
+		return other, true
+	}
+	dims := make([]int, len(p.Dims))
+	for i, d := range p.Dims {
 		dims[i] = max(d, other.Dims[i])
 	}
 	return Partial(dims...), true

@@ -23,9 +23,10 @@ type Tensor struct {
 	// base is the tensor whose memory a counted view shares, and holds a reference to.
 	base   *Tensor
 	buffer Buffer
-	// small stays with a recycled header, so that tiny tensors need no allocator.
-	small *[smallBytes / 8]uint64
-	dims  [5]int
+	// small stays with a recycled header, so that tiny tensors need no allocator. handle does that for one handle.
+	small  *[smallBytes / 8]uint64
+	handle *any
+	dims   [5]int
 }
 
 // New returns a tensor of zeros, empty strings or nil handles.

@@ -60,12 +60,28 @@ func withElementType(compute func(*fallback.OpKernelContext, tensor.DType) error
 
 // outputNewList makes output 0 a list of count unset items.
 func outputNewList(ctx *fallback.OpKernelContext, dtype tensor.DType, elementShape *tensor.Tensor, count int) (*tensorList, error) {
-	shape, err := readPartialShape(elementShape)
+	list := fallback.NewVariantValue[tensorList](ctx)
+	shape, err := readPartialShape(list.itemShape.Dims[:0], elementShape)
 	if err != nil {
 		return nil, err
 	}
-	list := &tensorList{sequence: sequence{dtype: dtype, isVariant: true, itemShape: shape}, maxItems: -1}
+	if list.dtype != dtype {
+		list.slab = nil
+	}
+	list.dtype, list.isVariant, list.itemShape, list.maxItems = dtype, true, shape, -1
 	return list, cmp.Or(list.resize(ctx, count), kernelkit.SetScalar[any](ctx, 0, list))
+}
+
+// Reset empties the list after its call, and keeps a modest amount of its memory for the next.
+func (l *tensorList) Reset() {
+	const maxKeptItems = 4096
+	if clear(l.items); cap(l.items) > maxKeptItems {
+		l.items = nil
+	}
+	if l.slab != nil && (!l.slab.IsExclusive() || !l.dtype.IsPlain() || len(l.slab.Bytes()) > maxSlabBytes) {
+		l.slab = nil
+	}
+	l.items, l.bytes, l.used = l.items[:0], 0, 0
 }
 
 func inputList(ctx *fallback.OpKernelContext) (*tensorList, error) {
@@ -88,7 +104,7 @@ func (l *tensorList) clone() *tensorList { return &tensorList{l.sequence.clone()
 func outputListItem(ctx *fallback.OpKernelContext, output int, list *tensorList, index int, elementShape *tensor.Tensor) (err error) {
 	var expected tensor.PartialShape
 	if list.items[index].source == nil {
-		if expected, err = readPartialShape(elementShape); err != nil {
+		if expected, err = readPartialShape(nil, elementShape); err != nil {
 			return err
 		}
 	}

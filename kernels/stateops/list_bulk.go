@@ -109,7 +109,11 @@ func (k *stackList) Compute(ctx *fallback.OpKernelContext) error {
 	if k.count != -1 && k.count != len(list.items) {
 		return status.Errorf(status.InvalidArgument, "expected a list of %d items, got one of %d", k.count, len(list.items))
 	}
-	expected, err := readPartialShape(ctx.Input(1))
+	dims, err := fallback.Scratch[int](ctx, ctx.Input(1).Len())
+	if err != nil {
+		return err
+	}
+	expected, err := readPartialShape(dims[:0], ctx.Input(1))
 	if err != nil {
 		return err
 	}
@@ -125,7 +129,7 @@ func gatherFromList(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	expected, err := readPartialShape(ctx.Input(2))
+	expected, err := readPartialShape(nil, ctx.Input(2))
 	if err != nil {
 		return err
 	}
@@ -139,7 +143,7 @@ func newConcatList(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 }
 
 func concatListV2(ctx *fallback.OpKernelContext) error {
-	expected, err := readPartialShape(ctx.Input(1))
+	expected, err := readPartialShape(nil, ctx.Input(1))
 	if err != nil {
 		return err
 	}

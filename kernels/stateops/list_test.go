@@ -124,6 +124,20 @@ func TestLoopStepsDoNotAllocate(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(1000, func() { list = r.run("TensorListPushBack", list, item) }), "pushing, on average")
 }
 
+func TestAReusedListShowsNothingOfTheLastCall(t *testing.T) {
+	r := newRunner(t, tensor.Float32, fallback.Limits{})
+	fill := func(index int32, value float32) *tensor.Tensor {
+		r.invoker.ResetHolding(1 << 20)
+		return r.run("TensorListSetItem", r.reserve(2), scalar(index), floats(value))
+	}
+	fill(0, 1)
+	second := fill(1, 2)
+	assert.Equal(t, []float32{0, 2}, r.stacked(second))
+	outlasting := r.run("TensorListGetItem", second, scalar(1), anyShape)
+	assert.Equal(t, []float32{3, 0}, r.stacked(fill(0, 3)))
+	assert.Equal(t, []float32{2}, tensor.Flat[float32](outlasting))
+}
+
 func TestListsAreLimitedLikeTensors(t *testing.T) {
 	r := newRunner(t, tensor.Float32, fallback.Limits{TensorBytes: 1 << 16})
 	_, err := r.try("TensorListReserve", anyShape, scalar(math.MaxInt32))

@@ -13,8 +13,9 @@ import (
 )
 
 // readPartialShape reads a vector of sizes, in which -1 is unknown, or the scalar -1 for an unknown rank.
-func readPartialShape(t *tensor.Tensor) (tensor.PartialShape, error) {
-	dims := kernelkit.AppendInts(nil, t)
+// It appends the sizes to memory.
+func readPartialShape(memory []int, t *tensor.Tensor) (tensor.PartialShape, error) {
+	dims := kernelkit.AppendInts(memory, t)
 	switch {
 	case t.Rank() == 0 && dims[0] == -1:
 		return tensor.PartialShape{}, nil

@@ -86,6 +86,12 @@ func TestFuseLayerNorms(t *testing.T) {
 			view := m.Op("Reshape", x, m.Op("Pack", m.int(1), rows, m.int(6), m.int(1)))
 			normal := m.With("data_format", "NCHW").Op("FusedBatchNormV3", view, filled(1), filled(0), m.weights(0), m.weights(0))
 			return m.add(m.mul(m.Op("Reshape", normal, m.Op("Shape", x)), m.weights(6)), m.weights(6))
+		}},
+		example{"a batch norm of rows that were an image", "Reshape _LayerNorm", func(m *model) value {
+			view := m.Op("Reshape", m.input(2, 2, 2, 6), m.ints(1, 8, 6, 1))
+			filled := func(with float32) value { return m.Op("Fill", m.ints(8), m.float(with)) }
+			normal := m.With("data_format", "NCHW").Op("FusedBatchNormV3", view, filled(1), filled(0), m.weights(0), m.weights(0))
+			return m.add(m.mul(m.Op("Reshape", normal, m.ints(2, 4, 6)), m.weights(6)), m.weights(6))
 		}})
 	holdsBack(t, "fuse-layer-norms", example{"another axis", "2*Mean SquaredDifference 3*_Elementwise", func(m *model) value { return keras2(m, 1) }})
 }

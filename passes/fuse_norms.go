@@ -57,8 +57,14 @@ func fuseLayerNorm(r *rewriter, n *graph.Node) {
 	if norm.beta.Node != nil {
 		beta = perChannel(norm.beta, channels, r.Of(norm.x).Rank())
 	}
-	if gamma != nil && beta != nil {
-		r.replace(n, opLayerNorm, attrsOf("epsilon", norm.epsilon), norm.x, r.vector(n, "gamma", gamma), r.vector(n, "beta", beta))
+	if gamma == nil || beta == nil {
+		return
+	}
+	attrs, inputs := attrsOf("epsilon", norm.epsilon), []graph.Output{norm.x, r.vector(n, "gamma", gamma), r.vector(n, "beta", beta)}
+	if n.Is("Reshape") && !r.Of(norm.x).SameShape(r.Of(n.Output(0))) { // It has been joined to a neighbouring reshape.
+		r.replace(n, "Reshape", n.Attrs(), r.add(n, "normalised", opLayerNorm, attrs, inputs...), n.Input(1))
+	} else {
+		r.replace(n, opLayerNorm, attrs, inputs...)
 	}
 }
 
@@ -102,6 +108,6 @@ func (r *rewriter) matchBatchNormOfRows(n *graph.Node) (layerNorm, bool) {
 	}
 	ok := batchNorm.Attr("is_training").GetB() && string(batchNorm.Attr("data_format").GetS()) == "NCHW" &&
 		rows.Rank() == 4 && rows.Dim(0).Is(1) && r.Product(rows.Dim(2), rows.Dim(3)) == whole.Dim(-1) && whole.Dim(-1) != shapes.Unknown &&
-		isFilled(1, 1) && isFilled(2, 0) && whole.SameShape(r.Of(n.Output(0)))
+		isFilled(1, 1) && isFilled(2, 0)
 	return layerNorm{x: x, epsilon: float64(batchNorm.Attr("epsilon").GetF())}, ok
 }

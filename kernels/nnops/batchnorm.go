@@ -65,12 +65,12 @@ func (k *batchNorm) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	scale, scaleErr := vector[float32](ctx, scaleInput, "scale", n.channels)
 	offset, offsetErr := vector[float32](ctx, offsetInput, "offset", n.channels)
-	mean, meanErr := vector[float32](ctx, meanInput, "mean", n.channels)
-	variance, varianceErr := vector[float32](ctx, varianceInput, "variance", n.channels)
-	if k.training && k.averageFactor == 1 {
-		meanErr, varianceErr = nil, nil // they are not read, and usually empty
+	mean, variance := tensor.Flat[float32](ctx.Input(meanInput)), tensor.Flat[float32](ctx.Input(varianceInput))
+	err := cmp.Or(scaleErr, offsetErr)
+	if !k.training || k.averageFactor != 1 { // Otherwise they are not read, and usually empty.
+		err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(meanInput), "mean", n.channels),
+			kernelkit.CheckShape(ctx.Input(varianceInput), "variance", n.channels))
 	}
-	err := cmp.Or(scaleErr, offsetErr, meanErr, varianceErr)
 	if err == nil && ctx.NumOutputs() > unusedOutput {
 		err = kernelkit.SetScalar[float32](ctx, unusedOutput, 0)
 	}

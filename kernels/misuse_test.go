@@ -196,6 +196,9 @@ func fusedCalls() []conformance.Call {
 	return []conformance.Call{
 		call("_KfrtConv2D", attrs{"strides": ones, "padding": "SAME", "num_residuals": 1, "input_shape": image},
 			image, tensor.Shape{3, 3, 16, 16}, channels, channels, image),
+		call("_KfrtPlacedConv2D", attrs{"strides": ones, "padding": "SAME", "num_wholes": 1, "first_channel": 4, "channels": 16},
+			image, tensor.Shape{3, 3, 16, 8}, tensor.Shape{8}, tensor.Shape{8}, image),
+		call("_KfrtPlace", attrs{"first_channel": 4, "channels": 16}, tensor.Shape{1, 8, 8, 5}, image),
 		call("_KfrtDepthwiseConv2D", attrs{"strides": ones, "padding": "SAME"}, image, tensor.Shape{3, 3, 16, 1}, channels, channels),
 		call("_KfrtExpandDepthwise", attrs{"strides": ones, "padding": "SAME"},
 			image, tensor.Shape{3, 3, 16, 1}, channels, channels, tensor.Shape{1, 1, 16, 16}, channels, channels),

@@ -34,6 +34,7 @@ var builtinPasses = []Pass{
 	{Name: "fuse-bottlenecks", Run: fuseBottlenecks, Summary: "Join a pointwise convolution to the depthwise one after it"},
 	{Name: "fuse-dense-stacks", Run: fuseDenseStacks, Summary: "Make one op of each run of small dense layers"},
 	{Name: "fuse-joins", Run: fuseJoins, Summary: "Let embedding look-ups and batch norms work on the parts of a concatenation"},
+	{Name: "place-parts", Run: placeParts, Summary: "Let convolutions write straight into the concatenation of their channels"},
 	{Name: "fuse-elementwise", Run: fuseElementwise, Summary: "Make one pass over memory of each chain of elementwise ops"},
 }
 
@@ -48,7 +49,7 @@ var builtinPipelines = []Description{
 	{Name: "fuse", Summary: "All fusions into kfrt's own ops",
 		Pipeline: "fuse-bodies,restore-dilations,fuse-activations,fuse-layer-norms,fuse-softmaxes,fuse-attention,fuse-cells," +
 			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,hoist-pooling," +
-			"fuse-bottlenecks,fuse-dense-stacks,fuse-joins,fuse-elementwise,simplify-ops,remove-dead"},
+			"fuse-bottlenecks,fuse-dense-stacks,fuse-joins,place-parts,fuse-elementwise,simplify-ops,remove-dead"},
 }
 
 func init() {

@@ -36,3 +36,33 @@ func TestFuseJoins(t *testing.T) {
 			return m.batchNorm(both, 6, false)
 		}})
 }
+
+func TestPlaceParts(t *testing.T) {
+	fires(t, "place-parts",
+		example{"branches", "_PlacedConv2D _PlacedConv2D+Relu", func(m *model) value {
+			x := m.input(-2, 5, -6, 4)
+			return m.concat(3, m.Op("Relu", m.batchNorm(m.conv(x, 3, 3, 4, 5), 5, false)), m.conv(x, 1, 1, 4, 2))
+		}},
+		example{"parts that are copied", "_Conv2D 3*_Place _PlacedConv2D", func(m *model) value {
+			x := m.input(2, 5, 5, 4)
+			shared := m.conv(x, 1, 1, 4, 3)
+			return m.concat(-1, x, shared, m.conv(shared, 3, 3, 3, 2), x)
+		}},
+		example{"nested", "Shape _Place 3*_PlacedConv2D", func(m *model) value {
+			x := m.input(-2, 5, 5, 4)
+			y := m.concat(3, m.conv(x, 1, 1, 4, 1), m.concat(3, m.conv(x, 1, 3, 4, 2), m.conv(x, 3, 1, 4, 3)))
+			m.result(m.Op("Shape", y))
+			return y
+		}},
+		example{"another height fails", "_Place _PlacedConv2D", func(m *model) value {
+			return m.concat(3, m.conv(m.input(2, -5, 5, 4), 1, 1, 4, 3), m.input(2, -4, 5, 4))
+		}})
+	holdsBack(t, "place-parts",
+		example{"along the width", "ConcatV2 _Conv2D", func(m *model) value {
+			x := m.input(2, 5, 5, 4)
+			return m.concat(2, x, m.conv(x, 1, 1, 4, 4))
+		}},
+		example{"unknown channels", "ConcatV2 _Conv2D", func(m *model) value {
+			return m.concat(3, m.input(2, 5, 5, -3), m.conv(m.input(2, 5, 5, 4), 1, 1, 4, 4))
+		}})
+}

@@ -6,6 +6,8 @@ import "github.com/kfrt/kfrt/graph"
 // only if the environment can run it.
 const (
 	opConv          = "_KfrtConv2D"
+	opPlacedConv    = "_KfrtPlacedConv2D"
+	opPlace         = "_KfrtPlace"
 	opDepthwise     = "_KfrtDepthwiseConv2D"
 	opBottleneck    = "_KfrtExpandDepthwise"
 	opMatMul        = "_KfrtMatMul"

@@ -86,7 +86,7 @@ func (k *bottleneck) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	return k.plan.Run(ctx, conv.Call{
-		Geometry: g, In: tensor.Flat[float32](in), Out: tensor.Flat[float32](out),
+		Geometry: g, In: tensor.Flat[float32](in), Out: tensor.Flat[float32](out), OutStride: f.Out,
 		Epilogue: gemm.Epilogue{Bias: k.constantBias, Activation: k.activation, Alpha: k.alpha},
 	})
 }

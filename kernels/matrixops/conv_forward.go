@@ -82,12 +82,16 @@ func (k *forward) expect(hint tensor.PartialShape, filter tensor.Shape) (g windo
 	return g, f, err == nil
 }
 
-func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
+func (k *forward) resolveInputs(ctx *fallback.OpKernelContext) (window.Geometry, conv.Filter, error) {
 	filterShape := k.droppedShape
 	if filterShape == nil {
 		filterShape = ctx.Input(weightsInput).Shape()
 	}
-	g, f, err := k.resolve(ctx.Input(dataInput).Shape(), filterShape)
+	return k.resolve(ctx.Input(dataInput).Shape(), filterShape)
+}
+
+func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
+	g, f, err := k.resolveInputs(ctx)
 	if err != nil {
 		return err
 	}
@@ -112,7 +116,8 @@ func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
 	out, err := k.start(ctx, shape, plan.TakesResidual())
 	if err == nil && out.tensor.Len() > 0 {
 		err = k.inLayout(ctx, out.tensor, func(t *tensor.Tensor) error {
-			return plan.Run(ctx, conv.Call{Geometry: g, In: tensor.Flat[float32](in), Out: tensor.Flat[float32](t), Epilogue: out.Epilogue})
+			floats := tensor.Flat[float32]
+			return plan.Run(ctx, conv.Call{Geometry: g, In: floats(in), Out: floats(t), OutStride: f.Out, Epilogue: out.Epilogue})
 		})
 	}
 	if err != nil {

@@ -116,6 +116,32 @@ func TestWinogradIsRightForAnySize(t *testing.T) {
 	}
 }
 
+func TestPlacedConvolutionWritesOnlyItsChannels(t *testing.T) {
+	const before, after = 5, 2
+	r := rand.New(rand.NewPCG(13, 14))
+	for i := range 30 {
+		l := randomLayer(r)
+		if i == 0 {
+			l = layer{1, 34, 33, 16, 19, 1, 3, 1, 1, 1} // Winograd's
+		}
+		x, w, f := random(1, l.inputShape()...), random(2, l.filterShape()...), randomEpilogue(r, l.outputShape())
+		f.residual = nil
+		part, shape := l.reference(x, w, f), append(l.outputShape()[:3], before+l.out+after)
+		whole := random(6, shape...)
+		want := tabulate(shape, func(o []int) float64 {
+			if c := o[3] - before; c >= 0 && c < l.out {
+				return at(part, o[0], o[1], o[2], c)
+			}
+			return at(whole, o...)
+		})
+		placed := func(call kerneltest.Call) kerneltest.Call {
+			return call.Attr("first_channel", before).Attr("channels", shape[3]).Within(1e-4, 2e-4)
+		}
+		l.attrs(placed(kerneltest.Op("_KfrtPlacedConv2D", x, w, f.scale, f.bias, whole))).Attr("activation", f.activation).Constant(1, 2).Expect(t, want)
+		placed(kerneltest.Op("_KfrtPlace", part, whole)).Expect(t, want)
+	}
+}
+
 func TestBottleneckEqualsItsTwoConvolutions(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 10))
 	for range 25 {

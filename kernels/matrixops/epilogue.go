@@ -106,10 +106,8 @@ type result struct {
 
 // start makes the result, in the residual's memory if it can.
 func (e *epilogue) start(ctx *fallback.OpKernelContext, shape tensor.Shape, takesResidual bool) (r result, err error) {
-	if r.Bias = e.constantBias; e.isFused && r.Bias == nil && ctx.Input(biasInput).Len() > 0 {
-		if r.Bias, err = scratchBias(ctx, ctx.Input(biasInput)); err != nil {
-			return r, err
-		}
+	if r.Bias, err = e.bias(ctx); err != nil {
+		return r, err
 	}
 	switch {
 	case e.add == nil:
@@ -124,6 +122,14 @@ func (e *epilogue) start(ctx *fallback.OpKernelContext, shape tensor.Shape, take
 	}
 	r.Activation, r.Alpha = e.activation, e.alpha
 	return r, err
+}
+
+// bias returns the bias, padded as package gemm wants it.
+func (e *epilogue) bias(ctx *fallback.OpKernelContext) ([]float32, error) {
+	if e.isFused && e.constantBias == nil && ctx.Input(biasInput).Len() > 0 {
+		return scratchBias(ctx, ctx.Input(biasInput))
+	}
+	return e.constantBias, nil
 }
 
 func scratchBias(ctx *fallback.OpKernelContext, bias *tensor.Tensor) ([]float32, error) {

@@ -36,7 +36,7 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	k, threads, panels := b.expansion.Kernels, ctx.Host().Threads(), b.expansion.Panels
 	flops := 2 * int64(len(call.In)) * int64(b.expansion.Cols)
 	ctx.CountFlops(flops)
-	countFlops(ctx, &call, 1)
+	countFlops(ctx, &call, b.depthwise.channels)
 	cost := float64(flops)/k.FlopsPerNanosecond + b.depthwise.cost(&call)
 
 	j := bottleneckJob{Bottleneck: b, second: b.depthwise.prepare(call), step: max(stepPixels/max(call.Width.In, 1), 1)}

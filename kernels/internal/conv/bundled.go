@@ -22,7 +22,7 @@ func (d *direct) runBundled(ctx *fallback.OpKernelContext, call Call) error {
 	if err != nil {
 		return err
 	}
-	k, pixels := d.kernels, call.Batch*call.OutPixels()
+	k, pixels := d.kernels, call.pixels()
 	j := bundledJob{
 		direct: d, call: call, taps: taps,
 		bundles: gemm.Split{Rows: len(d.groups), Blocks: (len(d.groups)-1)/d.bundle() + 1},
@@ -42,9 +42,9 @@ type bundledJob struct {
 
 func (j bundledJob) Run(_, lo, hi int) {
 	call, k := &j.call, j.kernels
-	g, outChannels, height := &call.Geometry, j.out*len(j.groups), k.TileHeight(j.out)
+	g, outStride, height := &call.Geometry, call.OutStride, k.TileHeight(j.out)
 	tile := matrix.Tile{
-		Taps: j.taps, Depth: j.in, Cols: j.out, AStride: g.Width.Stride * g.Channels, CStride: outChannels, Clamp: call.Clamp(),
+		Taps: j.taps, Depth: j.in, Cols: j.out, AStride: g.Width.Stride * g.Channels, CStride: outStride, Clamp: call.Clamp(),
 		AStep: j.in, BStep: gemm.PackedLen(k, j.groups[0].Depth, j.out), CStep: j.out,
 	}
 	if len(call.Bias) > 0 {
@@ -59,12 +59,12 @@ func (j bundledJob) Run(_, lo, hi int) {
 		tile.B, tile.BStride = j.groups[group].From(0, j.out, 0)
 		for row := first; row < end; {
 			p := locate(g, row)
-			left, at := min(g.Width.Out-p.x, end-row), row*outChannels+channel
+			left, at := min(g.Width.Out-p.x, end-row), row*outStride+channel
 			rows := left / ((left-1)/height + 1)
 			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
 			k.Tiles(&tile, rows)
 			row += rows
 		}
-		call.Finish(k, call.Out[first*outChannels+channel:], end-first, tile.Count*j.out, outChannels)
+		call.Finish(k, call.Out[first*outStride+channel:], end-first, tile.Count*j.out, outStride)
 	}
 }

@@ -26,8 +26,12 @@ type Filter struct {
 type Call struct {
 	window.Geometry
 	In, Out []float32
+	// OutStride leads from one pixel of the output to the next. Channels past the filter's are left alone.
+	OutStride int
 	gemm.Epilogue
 }
+
+func (c *Call) pixels() int { return c.Batch * c.OutPixels() }
 
 // Plan is a packed filter with its algorithm. It is immutable.
 type Plan interface {
@@ -93,6 +97,6 @@ func lineOffset(g *window.Geometry, batch, z, y int) int {
 	return ((batch*g.Depth.In+z)*g.Height.In + y) * g.Width.In
 }
 
-func countFlops(ctx *fallback.OpKernelContext, call *Call, inputsPerTap int) {
-	ctx.CountFlops(2 * int64(len(call.Out)) * int64(call.Taps()) * int64(inputsPerTap))
+func countFlops(ctx *fallback.OpKernelContext, call *Call, weightsPerTap int) {
+	ctx.CountFlops(2 * int64(call.pixels()) * int64(call.Taps()) * int64(weightsPerTap))
 }

@@ -33,7 +33,7 @@ func newDepthwise(k *matrix.Kernels, f Filter, taps int) *depthwise {
 const channelBlock = 256
 
 func (d *depthwise) Run(ctx *fallback.OpKernelContext, call Call) error {
-	countFlops(ctx, &call, 1)
+	countFlops(ctx, &call, d.channels)
 	if multiplier := d.channels / call.Channels; multiplier > 1 {
 		repeated, err := fallback.Scratch[float32](ctx, len(call.In)*multiplier)
 		if err != nil {
@@ -58,7 +58,7 @@ func (*depthwise) TakesResidual() bool { return false }
 
 // cost returns the nanoseconds of the whole convolution, which is bound by loads and stores.
 func (d *depthwise) cost(call *Call) float64 {
-	return float64(len(call.Out)) * float64(call.Taps()+8) * 2 / d.kernels.FlopsPerNanosecond
+	return float64(call.pixels()*d.channels) * float64(call.Taps()+8) * 2 / d.kernels.FlopsPerNanosecond
 }
 
 // depthwiseJob has a task for each line of the output, strip of that line, and block of channels.
@@ -129,14 +129,14 @@ type linePart struct {
 
 // compute makes a part of a line from in, which starts at the part's first channel.
 func (d *depthwiseCall) compute(part linePart, in []float32, rows []matrix.FilterRow) {
-	width, k := d.call.Width, d.kernels
-	out := d.call.Out[(part.line*width.Out+part.x)*d.channels+part.channel:]
+	width, k, outStride := &d.call.Width, d.kernels, d.call.OutStride
+	out := d.call.Out[(part.line*width.Out+part.x)*outStride+part.channel:]
 	strip := matrix.Strip{
 		In: in, Weights: d.weights[part.channel:], Bias: d.call.Bias[part.channel:], Rows: rows, Channels: part.channels,
-		InStride: part.inStride, WeightStride: d.stride, OutStride: d.channels, Clamp: d.call.Clamp(),
+		InStride: part.inStride, WeightStride: d.stride, OutStride: outStride, Clamp: d.call.Clamp(),
 	}
 	for done := 0; done < part.pixels; done += k.StripPixels {
-		strip.Out, strip.Pixels = out[done*d.channels:], min(k.StripPixels, part.pixels-done)
+		strip.Out, strip.Pixels = out[done*outStride:], min(k.StripPixels, part.pixels-done)
 		if !d.byRows {
 			d.computeByTaps(strip, part.x+done)
 			continue
@@ -146,7 +146,7 @@ func (d *depthwiseCall) compute(part linePart, in []float32, rows []matrix.Filte
 		strip.In = in[min(max(start, 0)*part.inStride, len(in)):]
 		k.Depthwise(&strip, width.Size, width.Stride)
 	}
-	d.call.Finish(k, out, part.pixels, part.channels, d.channels)
+	d.call.Finish(k, out, part.pixels, part.channels, outStride)
 }
 
 // computeByTaps computes a strip from output x on, in runs that have the same taps inside the input.
@@ -168,7 +168,7 @@ func (d *depthwiseCall) computeByTaps(whole matrix.Strip, x int) {
 				taps = append(taps, matrix.FilterRow{In: row.In + position*whole.InStride, Weights: row.Weights + tap*d.stride})
 			}
 		}
-		run.Out, run.Rows, run.End = whole.Out[done*d.channels:], taps, run.Pixels
+		run.Out, run.Rows, run.End = whole.Out[done*whole.OutStride:], taps, run.Pixels
 		d.kernels.Depthwise(&run, 1, 1)
 	}
 }

@@ -39,13 +39,13 @@ func (*direct) TakesResidual() bool { return true }
 
 func (d *direct) Run(ctx *fallback.OpKernelContext, call Call) error {
 	const minLine = 12
-	rows, weights := call.Batch*call.OutPixels(), &d.groups[0]
+	rows, weights := call.pixels(), &d.groups[0]
 	if isPointwise(&call.Geometry) && len(d.groups) == 1 {
 		product := d.product(&call, 0)
 		product.A, product.AStride, product.Rows = call.In, call.Channels, rows
 		return product.Run(ctx)
 	}
-	countFlops(ctx, &call, d.in)
+	countFlops(ctx, &call, d.in*d.out*len(d.groups))
 	if d.bundle() > 1 && isWorthPadding(&call.Geometry) {
 		return d.runBundled(ctx, call)
 	}
@@ -71,7 +71,7 @@ func isPointwise(g *window.Geometry) bool {
 // product returns a group's product, without its left operand.
 func (d *direct) product(call *Call, group int) gemm.Product {
 	first := group * d.out
-	p := gemm.Product{B: d.groups[group], C: call.Out[first:], CStride: d.out * len(d.groups), Epilogue: call.Epilogue}
+	p := gemm.Product{B: d.groups[group], C: call.Out[first:], CStride: call.OutStride, Epilogue: call.Epilogue}
 	p.Residual = call.ResidualFrom(first)
 	if len(p.Bias) > 0 {
 		p.Bias = p.Bias[first:]

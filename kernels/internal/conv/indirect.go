@@ -92,7 +92,7 @@ type indirectJob struct {
 
 func (j indirectJob) Run(_, lo, hi int) {
 	call, k, panels := &j.call, j.kernels, j.groups[0].Panels
-	g, outChannels := &call.Geometry, j.out*len(j.groups)
+	g, outStride := &call.Geometry, call.OutStride
 	for task := lo; task < hi; task++ {
 		block, panel := j.split.Task(task)
 		first, end := j.split.Block(block)
@@ -102,17 +102,17 @@ func (j indirectJob) Run(_, lo, hi int) {
 		channel := group*j.out + col
 		tile := matrix.Tile{
 			Bias: call.BiasFrom(channel), Taps: j.taps, Depth: weights.Depth / len(j.taps), Cols: cols,
-			AStride: g.Width.Stride * g.Channels, CStride: outChannels, Clamp: call.Clamp(),
+			AStride: g.Width.Stride * g.Channels, CStride: outStride, Clamp: call.Clamp(),
 		}
 		tile.B, tile.BStride = weights.From(col, cols, 0)
 		gemm.PrefetchNext(k, &tile, end-first)
 		for row := first; row < end; {
 			p := locate(g, row)
-			rows, at := min(g.Width.Out-p.x, end-row), row*outChannels+channel
+			rows, at := min(g.Width.Out-p.x, end-row), row*outStride+channel
 			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
 			k.Panel(&tile, rows)
 			row += rows
 		}
-		call.Finish(k, call.Out[first*outChannels+channel:], end-first, cols, outChannels)
+		call.Finish(k, call.Out[first*outStride+channel:], end-first, cols, outStride)
 	}
 }

@@ -92,7 +92,7 @@ func (*winograd) TakesResidual() bool { return true }
 
 func (w *winograd) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	const minBlock, maxBlock = 24, 64
-	countFlops(ctx, &call, w.in)
+	countFlops(ctx, &call, w.in*w.weights.Cols)
 	k, positions, threads := w.kernels, w.method.Positions(), ctx.Host().Threads()
 	j := winogradJob{winograd: w, call: call, down: squaresAlong(call.Height, w.method), across: squaresAlong(call.Width, w.method)}
 	patches, patchLen := call.Batch*j.down*j.across, positions*k.Padded(w.in)
@@ -204,7 +204,7 @@ func (j *winogradJob) multiply(products, inputs []float32, patches, panel int) {
 }
 
 func (j *winogradJob) transformOutputs(products []float32, first, end, panel int) {
-	call, k, channels := &j.call, j.kernels, j.weights.Cols
+	call, k, channels := &j.call, j.kernels, j.call.OutStride
 	col, cols := j.weights.Span(panel)
 	patch := matrix.OutputPatch{
 		Bias: call.BiasFrom(col), Channels: cols, InStride: j.productStride, Clamp: call.Clamp(),

@@ -29,6 +29,10 @@ func (a Axis) Start(o int) int { return o*a.Stride - a.Before }
 // Taps returns the range of output o's taps that lie inside the input.
 func (a Axis) Taps(o int) (lo, hi int) {
 	start := a.Start(o)
+	if a.Dilation == 1 { // This runs for every line, where divisions show.
+		hi = min(max(a.In-start, 0), a.Size)
+		return min(max(-start, 0), hi), hi
+	}
 	hi = min(max(ceilDiv(a.In-start, a.Dilation), 0), a.Size)
 	return min(max(ceilDiv(-start, a.Dilation), 0), hi), hi
 }

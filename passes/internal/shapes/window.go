@@ -5,6 +5,8 @@ import "math"
 func init() {
 	register(convolution, "Conv2D", "_KfrtConv2D", "DepthwiseConv2dNative", "_KfrtDepthwiseConv2D")
 	register(bottleneck, "_KfrtExpandDepthwise")
+	register(placedConvolution, "_KfrtPlacedConv2D")
+	register(func(s site) Fact { return shaped(s.in(1).Dim(0), s.in(1).Dim(1), s.in(1).Dim(2), s.in(1).Dim(3)) }, "_KfrtPlace")
 	register(pooling, "MaxPool", "AvgPool")
 	register(resize, "ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
 	register(func(s site) Fact { return refine(shaped(Unknown, Unknown, Unknown, Unknown), sizesOf(s.in(0))) }, "Conv2DBackpropInput")
@@ -24,6 +26,11 @@ func convolution(s site) Fact {
 func bottleneck(s site) Fact {
 	filter := s.in(1)
 	return s.slide([]Dim{Known(1), filter.Dim(0), filter.Dim(1), Known(1)}, filter.Dim(2))
+}
+
+func placedConvolution(s site) Fact {
+	filter := s.in(1)
+	return s.slide([]Dim{Known(1), filter.Dim(0), filter.Dim(1), Known(1)}, Known(int(s.node.Attr("channels").GetI())))
 }
 
 func pooling(s site) Fact {

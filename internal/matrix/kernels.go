@@ -6,7 +6,11 @@
 // assembly also flushes denormals to zero. Callers keep each call short, since assembly is not preempted.
 package matrix
 
-import "github.com/kfrt/kfrt/internal/simd"
+import (
+	"math/bits"
+
+	"github.com/kfrt/kfrt/internal/simd"
+)
 
 // instructionSet tells an architecture's assembly versions apart.
 type instructionSet int
@@ -18,7 +22,7 @@ const scalar instructionSet = 0
 type Kernels struct {
 	// Vector is the elementwise routines of the same instruction set.
 	Vector *simd.Table
-	// Lanes is the count of floats in a vector.
+	// Lanes is the count of floats in a vector, a power of two.
 	Lanes int
 	// StripPixels is the most outputs in a [Strip].
 	StripPixels int
@@ -40,11 +44,11 @@ func For(table *simd.Table) *Kernels {
 	return &k
 }
 
-// Vectors returns how many vectors hold n floats.
-func (k *Kernels) Vectors(n int) int { return (n + k.Lanes - 1) / k.Lanes }
+// Vectors returns how many vectors hold n floats. Every call of a kernel asks, so it does not divide.
+func (k *Kernels) Vectors(n int) int { return (n + k.Lanes - 1) >> bits.TrailingZeros(uint(k.Lanes)) }
 
 // Padded rounds a count of floats up to whole vectors.
-func (k *Kernels) Padded(n int) int { return k.Vectors(n) * k.Lanes }
+func (k *Kernels) Padded(n int) int { return (n + k.Lanes - 1) &^ (k.Lanes - 1) }
 
 // Clamp is an activation that kernels apply before they store. It passes NaN on.
 type Clamp int

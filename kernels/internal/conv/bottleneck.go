@@ -7,7 +7,7 @@ import (
 )
 
 // Bottleneck is a 1×1 convolution that expands the channels, and the depthwise one that follows it. The
-// expanded image is the largest tensor of a mobile network, and here it never exists: a task makes one panel
+// expanded image is the largest tensor of a mobile network, and here it never exists: a task makes a group
 // of its channels a few lines at a time, in a ring that stays in the cache. It is immutable.
 type Bottleneck struct {
 	expansion gemm.Weights
@@ -30,35 +30,42 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	const (
 		// stepPixels is how many pixels are expanded at once, unless one line is more.
 		stepPixels = 96
+		// groupChannels is how many channels a task makes. With fewer, calling the depthwise kernel costs as much as it does.
+		groupChannels = 64
 		// bandCost, in nanoseconds, bounds a task. Neighbouring bands both expand the lines that they share.
 		bandCost = 150_000
 	)
-	k, threads, panels := b.expansion.Kernels, ctx.Host().Threads(), b.expansion.Panels
+	k, threads := b.expansion.Kernels, ctx.Host().Threads()
 	flops := 2 * int64(len(call.In)) * int64(b.expansion.Cols)
 	ctx.CountFlops(flops)
 	countFlops(ctx, &call, b.depthwise.channels)
 	cost := float64(flops)/k.FlopsPerNanosecond + b.depthwise.cost(&call)
 
 	j := bottleneckJob{Bottleneck: b, second: b.depthwise.prepare(call), step: max(stepPixels/max(call.Width.In, 1), 1)}
-	bands := int(cost/float64(call.Batch*panels)/bandCost) + 1
-	for call.Batch*bands*panels%threads != 0 && call.Batch*bands*panels < 4*threads {
-		bands++
-	}
-	j.bands = gemm.Split{Rows: call.Height.Out, Blocks: min(bands, call.Height.Out)}
 	// The ring holds a window of lines and a step more, and ends where a step does.
 	span := min((call.Height.Size-1)*call.Height.Dilation+1, call.Height.In)
 	j.ring = ((span+j.step-2)/j.step + 1) * j.step
-	if j.memory, err = gemm.NewWorkerMemory(ctx, j.ring*call.Width.In*k.PanelVectors()*k.Lanes); err != nil {
+	panelWidth := k.PanelVectors() * k.Lanes
+	together := max(groupChannels/panelWidth, 1)
+	groups := (b.expansion.Panels + together - 1) / together
+	j.groups = gemm.Split{Rows: b.expansion.Panels, Blocks: groups}
+	bands := int(cost/float64(call.Batch*groups)/bandCost) + 1
+	for call.Batch*bands*groups%threads != 0 && call.Batch*bands*groups < 4*threads {
+		bands++
+	}
+	j.bands = gemm.Split{Rows: call.Height.Out, Blocks: min(bands, call.Height.Out)}
+	if j.memory, err = gemm.NewWorkerMemory(ctx, j.ring*call.Width.In*together*panelWidth); err != nil {
 		return err
 	}
-	tasks := call.Batch * j.bands.Blocks * panels
+	tasks := call.Batch * j.bands.Blocks * groups
 	return fallback.Parallel(ctx, tasks, cost/float64(tasks), j)
 }
 
 type bottleneckJob struct {
 	*Bottleneck
 	second depthwiseCall
-	bands  gemm.Split
+	// bands splits the lines of the output, and groups the panels.
+	bands, groups gemm.Split
 	// step and ring count lines of the expanded image.
 	step, ring int
 	memory     gemm.WorkerMemory
@@ -66,34 +73,44 @@ type bottleneckJob struct {
 
 func (j bottleneckJob) Run(worker, lo, hi int) {
 	for task := lo; task < hi; task++ {
-		band := task / j.expansion.Panels
-		j.runBand(j.memory.Of(worker), band/j.bands.Blocks, band%j.bands.Blocks, task%j.expansion.Panels)
+		band := task / j.groups.Blocks
+		j.runBand(j.memory.Of(worker), band/j.bands.Blocks, band%j.bands.Blocks, task%j.groups.Blocks)
 	}
 }
 
-func (j *bottleneckJob) runBand(ring []float32, image, band, panel int) {
+func (j *bottleneckJob) runBand(ring []float32, image, band, group int) {
 	k, g := j.expansion.Kernels, &j.second.call.Geometry
-	channel, channels := j.expansion.Span(panel)
+	firstPanel, endPanel := j.groups.Block(group)
+	channel, firstCols := j.expansion.Span(firstPanel)
+	last, lastCols := j.expansion.Span(endPanel - 1)
+	channels := last + lastCols - channel
 	stride, depth := k.Padded(channels), j.expansion.Depth
 	lineLen := g.Width.In * stride
 	in := j.second.call.In[image*g.InPixels()*depth:]
 
-	tile := matrix.Tile{
-		Bias: j.epilogue.BiasFrom(channel), Taps: gemm.OneTap, Depth: depth, Cols: stride, AStride: depth, CStride: stride, Clamp: j.epilogue.Clamp(),
-	}
-	tile.B, tile.BStride = j.expansion.From(channel, channels, 0)
 	first, end := j.bands.Block(band)
 	endOfWindow := func(y int) int { return min(g.Height.Start(y)+(g.Height.Size-1)*g.Height.Dilation+1, g.Height.In) }
 	expanded, needed := max(g.Height.Start(first), 0), endOfWindow(end-1)
+	tile := matrix.Tile{Taps: gemm.OneTap, Depth: depth, AStride: depth, CStride: stride, Clamp: j.epilogue.Clamp()}
+	// Each panel prefetches its counterpart in the next group.
+	tile.Cols, tile.BStride = firstCols, k.Padded(firstCols)
 	gemm.PrefetchNext(k, &tile, max((needed-expanded)*g.Width.In, 1))
+	tile.Prefetch *= endPanel - firstPanel
 
 	var memory [8]matrix.FilterRow
 	for y := first; y < end; y++ {
 		for expanded < endOfWindow(y) && lineLen > 0 {
 			lines := min(j.step-expanded%j.step, needed-expanded)
 			block := ring[expanded%j.ring*lineLen:]
-			tile.A, tile.C = in[expanded*g.Width.In*depth:], block
-			k.Panel(&tile, lines*g.Width.In)
+			tile.A = in[expanded*g.Width.In*depth:]
+			prefetched := tile.Prefetch
+			for panel := firstPanel; panel < endPanel; panel++ {
+				col, cols := j.expansion.Span(panel)
+				tile.B, tile.BStride = j.expansion.From(col, cols, 0)
+				tile.C, tile.Bias, tile.Cols = block[col-channel:], j.epilogue.BiasFrom(col), tile.BStride
+				tile.Prefetch = prefetched
+				k.Panel(&tile, lines*g.Width.In)
+			}
 			j.epilogue.Finish(k, block, 1, lines*lineLen, lines*lineLen)
 			expanded += lines
 		}

@@ -24,10 +24,10 @@ type Axis struct {
 }
 
 // Start returns the input position of output o's first tap. It is negative inside the padding.
-func (a Axis) Start(o int) int { return o*a.Stride - a.Before }
+func (a *Axis) Start(o int) int { return o*a.Stride - a.Before }
 
 // Taps returns the range of output o's taps that lie inside the input.
-func (a Axis) Taps(o int) (lo, hi int) {
+func (a *Axis) Taps(o int) (lo, hi int) {
 	start := a.Start(o)
 	if a.Dilation == 1 { // This runs for every line, where divisions show.
 		hi = min(max(a.In-start, 0), a.Size)
@@ -38,7 +38,7 @@ func (a Axis) Taps(o int) (lo, hi int) {
 }
 
 // Interior returns the range of outputs whose taps all lie inside the input.
-func (a Axis) Interior() (lo, hi int) {
+func (a *Axis) Interior() (lo, hi int) {
 	lo = min(ceilDiv(a.Before, a.Stride), a.Out)
 	return lo, min(max(ceilDiv(a.In+a.Before-(a.Size-1)*a.Dilation, a.Stride), lo), a.Out)
 }

@@ -46,6 +46,18 @@ func tile5x16AVX2(args *Tile)
 //go:noescape
 func tile6x16AVX2(args *Tile)
 
+//go:noescape
+func tile1x24AVX2(args *Tile)
+
+//go:noescape
+func tile2x24AVX2(args *Tile)
+
+//go:noescape
+func tile3x24AVX2(args *Tile)
+
+//go:noescape
+func tile4x24AVX2(args *Tile)
+
 func tileAVX2(variant int, args *Tile) {
 	switch variant {
 	case 17:
@@ -76,7 +88,15 @@ func tileAVX2(variant int, args *Tile) {
 		tile5x16AVX2(args)
 	case 38:
 		tile6x16AVX2(args)
+	case 49:
+		tile1x24AVX2(args)
+	case 50:
+		tile2x24AVX2(args)
+	case 51:
+		tile3x24AVX2(args)
+	case 52:
+		tile4x24AVX2(args)
 	}
 }
 
-var tileHeightsAVX2 = []int{8, 6}
+var tileHeightsAVX2 = []int{8, 6, 4}

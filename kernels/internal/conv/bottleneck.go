@@ -30,7 +30,7 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	const (
 		// stepPixels is how many pixels are expanded at once, unless one line is more.
 		stepPixels = 96
-		// groupChannels is how many channels a task makes. With fewer, calling the depthwise kernel costs as much as it does.
+		// groupChannels is about how many channels a task makes. Fewer would not repay a call of the depthwise kernel.
 		groupChannels = 64
 		// bandCost, in nanoseconds, bounds a task. Neighbouring bands both expand the lines that they share.
 		bandCost = 150_000
@@ -46,7 +46,7 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	span := min((call.Height.Size-1)*call.Height.Dilation+1, call.Height.In)
 	j.ring = ((span+j.step-2)/j.step + 1) * j.step
 	panelWidth := k.PanelVectors() * k.Lanes
-	together := max(groupChannels/panelWidth, 1)
+	together := (groupChannels + panelWidth - 1) / panelWidth
 	groups := (b.expansion.Panels + together - 1) / together
 	j.groups = gemm.Split{Rows: b.expansion.Panels, Blocks: groups}
 	bands := int(cost/float64(call.Batch*groups)/bandCost) + 1

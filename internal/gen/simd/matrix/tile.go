@@ -10,7 +10,7 @@ import (
 // accumulators, a row of B and, on NEON, a vector from each row of A.
 var tileHeights = map[machine.ISA][]int{
 	machine.AVX512: {8, 8, 8, 6},
-	machine.AVX2:   {8, 6},
+	machine.AVX2:   {8, 6, 4},
 	machine.NEON:   {8, 8, 6, 5},
 }
 

@@ -126,7 +126,8 @@ func TestPlacedConvolutionWritesOnlyItsChannels(t *testing.T) {
 		}
 		x, w, f := random(1, l.inputShape()...), random(2, l.filterShape()...), randomEpilogue(r, l.outputShape())
 		f.residual = nil
-		part, shape := l.reference(x, w, f), append(l.outputShape()[:3], before+l.out+after)
+		part, shape := l.reference(x, w, f), l.outputShape()
+		shape[3] += before + after
 		whole := random(6, shape...)
 		want := tabulate(shape, func(o []int) float64 {
 			if c := o[3] - before; c >= 0 && c < l.out {
@@ -146,7 +147,7 @@ func TestBottleneckEqualsItsTwoConvolutions(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 10))
 	for range 25 {
 		second := randomLayer(r)
-		second.in = []int{5, 24, 70}[r.IntN(3)]
+		second.in = []int{5, 24, 70, 157}[r.IntN(4)]
 		second.out, second.groups, second.height = second.in, second.in, second.height+r.IntN(9)
 		first := layer{second.batch, second.height, second.width, 3, second.in, 1, 1, 1, 1, 0}
 		x, w1, w2 := random(1, first.inputShape()...), random(2, first.filterShape()...), random(3, second.size, second.size, second.in, 1)

@@ -78,22 +78,23 @@ func checkCrops(boxes, sources *tensor.Tensor, batch int) error {
 
 // cropAxis places the samples of a crop on one axis of its image.
 type cropAxis struct {
+	// start is a fraction of the axis, and step is in pixels.
 	start, step float32
 	size        int
 	isNearest   bool
 }
 
 func (k *cropAndResize) axis(from, to float32, size, samples int) cropAxis {
-	last := float32(size - 1)
 	if samples == 1 {
-		return cropAxis{0.5 * (from + to) * last, 0, size, k.isNearest}
+		return cropAxis{0.5 * (from + to), 0, size, k.isNearest}
 	}
-	return cropAxis{from * last, (to - from) * last / float32(samples-1), size, k.isNearest}
+	return cropAxis{from, (to - from) * float32(size-1) / float32(samples-1), size, k.isNearest}
 }
 
 func (a cropAxis) sample(i int) (point blend, isInside bool) {
-	position := a.start + float32(float32(i)*a.step)
-	isInside = position >= 0 && position <= float32(a.size-1)
+	last := float32(a.size - 1)
+	position := mulAdd(a.start, last, float32(i)*a.step)
+	isInside = position >= 0 && position <= last
 	if a.isNearest {
 		position = round(position)
 	}

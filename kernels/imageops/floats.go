@@ -69,6 +69,10 @@ func floor(x float32) float32 { return float32(math.Floor(float64(x))) }
 func ceil(x float32) float32  { return float32(math.Ceil(float64(x))) }
 func round(x float32) float32 { return float32(math.Round(float64(x))) }
 
+// mulAdd is a*b + c with the product left unrounded, as TensorFlow's build computes the position of a sample.
+// The last bit decides which pixel is nearest, and whether a sample on the edge is inside.
+func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
+
 func abs[T tensor.Float](x T) T { return T(math.Abs(float64(x))) }
 
 func clamp[T cmp.Ordered](x, lo, hi T) T { return min(max(x, lo), hi) }

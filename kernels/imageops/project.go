@@ -134,9 +134,9 @@ func (j projectionJob[T]) Run(_, lo, hi int) {
 		pixels, dst := j.images[index*j.inHeight*j.inRow():], j.out[row*j.outRow():]
 		for column := range j.outWidth {
 			out, outX := dst[column*j.channels:][:j.channels], float32(column)
-			depth := m[6]*outX + m[7]*outY + 1
-			x := j.mode.fold((m[0]*outX+m[1]*outY+m[2])/depth, j.inWidth)
-			y := j.mode.fold((m[3]*outX+m[4]*outY+m[5])/depth, j.inHeight)
+			depth := mulAdd(m[6], outX, m[7]*outY) + 1
+			x := j.mode.fold((mulAdd(m[0], outX, m[1]*outY)+m[2])/depth, j.inWidth)
+			y := j.mode.fold((mulAdd(m[3], outX, m[4]*outY)+m[5])/depth, j.inHeight)
 			switch {
 			case depth == 0 || !isFinite(x+y):
 				copy(out, j.outside)

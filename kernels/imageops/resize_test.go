@@ -41,6 +41,19 @@ func TestResizingARamp(t *testing.T) {
 	}
 }
 
+// In both, the last sample is halfway between two pixels, and a rounded product would fall short of the second.
+func TestSamplesBetweenPixelsFallAsTensorFlowsDo(t *testing.T) {
+	line := make([]float32, 31)
+	for i := range line {
+		line[i] = float32(i)
+	}
+	images := kerneltest.Tensor(line, 1, 1, len(line), 1)
+	kerneltest.Op("CropAndResize", images, kerneltest.Tensor([]float32{0, 0.42, 0, 0.45}, 1, 4), tensor.Vector[int32](0), tensor.Vector[int32](1, 4)).
+		Attr("method", "nearest").Expect(t, kerneltest.Tensor([]float32{13, 13, 13, 14}, 1, 1, 4, 1))
+	kerneltest.Op("ImageProjectiveTransformV2", images, kerneltest.Tensor([]float32{0.9, 0.8, 0, 0, 0, 0, 0, 0}, 1, 8), tensor.Vector[int32](2, 4)).
+		Attr("interpolation", "NEAREST").Expect(t, kerneltest.Tensor([]float32{0, 1, 2, 3, 1, 2, 3, 4}, 1, 2, 4, 1))
+}
+
 func TestWarmKernelsDoNotAllocate(t *testing.T) {
 	images := kerneltest.Random[float32](1, 1, 32, 32, 16)
 	for _, op := range []string{"ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic"} {

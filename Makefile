@@ -25,9 +25,10 @@ build: ## bin/kfrt
 test: ## Every test, the conformance suites included
 	go test $(RACE) -timeout 20m ./...
 
+# Left alone, Go spends up to a minute shrinking each new input, and most of the time goes there.
 fuzz: ## Each fuzz target for FUZZTIME
 	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
-		go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; \
+		go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit 1; \
 	done
 
 lint: ## Needs golangci-lint, ruff and mypy

@@ -1,7 +1,8 @@
 # `make build` and `make test` need only Go. The other targets say what else they need.
 
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod | sort))
-SCRIPTS := $(sort $(dir $(shell find . -name '*.py')))
+# mypy reads the packages inside oracle together with it.
+SCRIPTS := $(filter-out ./oracle/%/,$(sort $(dir $(shell find . -name '*.py'))))
 PYTHON = $$(oracle/setup)
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -69,7 +70,8 @@ cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_ops.py testdata/cases/ops
 	$(PYTHON) oracle/make_flow.py testdata/cases/flow
 	$(PYTHON) oracle/make_saved.py testdata/cases/saved
-	$(PYTHON) oracle/flow_libraries.py testdata/functions
+	$(PYTHON) oracle/make_faults.py testdata/cases/faults
+	$(PYTHON) oracle/make_functions.py testdata/functions
 	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
 
 architectures: build ## Exports nine whole architectures into the cache, and checks them; needs micromamba

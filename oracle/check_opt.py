@@ -6,7 +6,7 @@ Exits 0 only when every case agrees under every pipeline.
 
 from __future__ import annotations
 
-from flow_base import answer  # first: it sets the environment that TensorFlow reads
+from flow.base import answer  # first: it sets the environment that TensorFlow reads
 
 import argparse
 import json
@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 from casefile import Arrays
-from saved_base import agree, v1
+from recording import agree, v1
 from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 PIPELINES = ["optimize", "lower-functional-ops", "lower-functional-ops{inline-calls=true},optimize"]

@@ -8,21 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from saved_base import (
-    FOLDER,
-    Builder,
-    Call,
-    batches,
-    integers,
-    normal,
-    pick,
-    uniform,
-    write_models,
-)  # first: sets the environment
+from recording import integers, normal, pick, uniform  # first: sets the environment
+from saved.base import FOLDER, Builder, Call, batches, write_models
 
 import keras
 import numpy as np
-from saved_keras import WORDS, Design, export, pictures, randomize, sentences
+from saved.keras_models import WORDS, Design, export, pictures, randomize, sentences
 
 SIDE = 96
 # Rounding errors grow with depth, and these have up to several hundred layers.

@@ -1,0 +1,1 @@
+"""Unusual files and models that TensorFlow takes."""

@@ -1,0 +1,1 @@
+"""The cases of functions, control flow and state."""

@@ -1,0 +1,1 @@
+"""SavedModels as Keras, tf.Module and TF1 export them."""

@@ -2,6 +2,9 @@ package engine
 
 import (
 	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -12,13 +15,24 @@ import (
 // versions, or a GraphDef, binary or text. It restores a SavedModel's checkpoint, runs its init op and
 // compiles its default signature; the others are compiled when first used. If ops are missing, the error
 // is NotFound and lists them all.
+//
+// Of numbered versions it takes the highest that is whole, and logs a warning for each that it passes over.
 func Load(path string, options ...Option) (*Model, error) {
-	return load(options, pathOpener(path))
+	return loadNewest(options, listVersions(os.DirFS(path), "."), func(child string) opener {
+		if child == "" {
+			return pathOpener(path)
+		}
+		return pathOpener(filepath.Join(path, child))
+	})
 }
 
 // LoadFS is [Load] for the file or folder of that name in fsys, which may be an [embed.FS].
 func LoadFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	return load(options, func(tags []string) (*savedmodel.Model, error) { return savedmodel.OpenFS(fsys, name, tags...) })
+	return loadNewest(options, listVersions(fsys, path.Clean(name)), func(child string) opener {
+		return func(tags []string) (*savedmodel.Model, error) {
+			return savedmodel.OpenFS(fsys, path.Join(name, child), tags...)
+		}
+	})
 }
 
 // opener reads a model's files.
@@ -112,8 +126,10 @@ func (m *Model) compileCut(c *cut) (*compiled, error) {
 	if err := m.core.optimize(f, config); err != nil {
 		return nil, err
 	}
+	survey := m.core.executor.Survey(f)
+	c.changesState = m.core.changesState(f, survey)
 	if m.freezer != nil {
-		m.freezer.settle(f, m.core.executor.Survey(f))
+		m.freezer.settle(f, survey)
 	}
 	compiled, err := m.core.compile(f)
 	if err == nil {

@@ -27,6 +27,8 @@ type Model struct {
 	// graph is a GraphDef's, which can be cut anywhere at any time. A SavedModel has a freezer instead.
 	graph   *graph.Graph
 	freezer *freezer
+	// version is nil unless the model came from a folder of numbered versions.
+	version *versionFolder
 }
 
 // served is one of a model's signatures.

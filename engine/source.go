@@ -27,6 +27,8 @@ type cut struct {
 	// function is nil if err is not, and once it has been compiled.
 	function *graph.Function
 	err      error
+	// changesState is known once the function has been compiled.
+	changesState bool
 }
 
 func importSource(files *savedmodel.Model, config *config) (*source, error) {

@@ -135,7 +135,7 @@ func errNotRegular(name string) error {
 func openRegular(fsys fs.FS, name string) (fs.File, int64, error) {
 	info, err := fs.Stat(fsys, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, status.Errorf(status.NotFound, "%q is missing", name)
+		return nil, 0, status.Errorf(status.NotFound, "%q is missing: %w", name, fs.ErrNotExist)
 	}
 	if err != nil {
 		return nil, 0, err

@@ -25,9 +25,12 @@ import (
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
-// importPrefix keeps our files apart from everyone else's in protobuf's
-// process-wide registry, which panics on a duplicate path.
-const importPrefix = "kfrt/tfpb/"
+// A file's import path is importPrefix and then its path from root, the repository's. That keeps our files
+// apart from everyone else's in protobuf's process-wide registry, which panics on a duplicate path.
+const (
+	importPrefix = "kfrt/"
+	root         = "../../.."
+)
 
 func main() {
 	if len(os.Args) != 2 {
@@ -39,7 +42,11 @@ func main() {
 }
 
 func generate(dir string) error {
-	request, err := compile(os.DirFS(dir))
+	fromRoot, err := filepath.Rel(root, dir)
+	if err != nil {
+		return err
+	}
+	request, err := compile(os.DirFS(root), filepath.ToSlash(fromRoot))
 	if err != nil {
 		return err
 	}
@@ -55,8 +62,8 @@ func generate(dir string) error {
 	return nil
 }
 
-func compile(dir fs.FS) (*pluginpb.CodeGeneratorRequest, error) {
-	names, err := fs.Glob(dir, "*.proto")
+func compile(repository fs.FS, dir string) (*pluginpb.CodeGeneratorRequest, error) {
+	names, err := fs.Glob(repository, dir+"/*.proto")
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +71,7 @@ func compile(dir fs.FS) (*pluginpb.CodeGeneratorRequest, error) {
 	for _, name := range names {
 		request.FileToGenerate = append(request.FileToGenerate, importPrefix+name)
 	}
-	open := func(name string) (io.ReadCloser, error) { return dir.Open(strings.TrimPrefix(name, importPrefix)) }
+	open := func(name string) (io.ReadCloser, error) { return repository.Open(strings.TrimPrefix(name, importPrefix)) }
 	compiler := protocompile.Compiler{
 		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{Accessor: open}),
 		SourceInfoMode: protocompile.SourceInfoStandard,

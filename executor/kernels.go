@@ -25,7 +25,8 @@ const (
 )
 
 func init() {
-	opmeta.Register(opmeta.Op(opPacked).Output("output: dtype").Attr("dtype: type", "shape: shape"))
+	opmeta.Register(opmeta.Op(opPacked).Output("output: dtype").Attr("dtype: type", "shape: shape").
+		Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return c.ShapeAttr("shape") }))
 }
 
 // builtKernel is a kernel, and the attributes that it was made from.

@@ -141,6 +141,19 @@ func (r *Registry) Check(op string, attrs opmeta.Attrs) error {
 	return err
 }
 
+// IsReplaced reports whether a node would run another kernel than the one that the default registry has for it.
+func (r *Registry) IsReplaced(op string, attrs opmeta.Attrs) bool {
+	if r == defaultRegistry {
+		return false
+	}
+	original, err := defaultRegistry.find(op, attrs)
+	if err != nil {
+		return false
+	}
+	own, err := r.find(op, attrs)
+	return err == nil && own != original
+}
+
 func (r *Registry) find(op string, attrs opmeta.Attrs) (*registration, error) {
 	entries := r.registrations(op)
 	if len(entries) == 0 {

@@ -14,6 +14,10 @@ import (
 // defaults, replace its placeholders, and each tensor of a list is an argument or a result of its
 // own. Attributes that the function does not declare are ignored. An unknown name is NotFound.
 func (l *Library) Instantiate(ref opmeta.Func) (*Function, error) {
+	if meta, ok := l.opWithBody(ref.Name); ok {
+		f, err := l.instantiateBody(meta, ref.Attrs)
+		return f, status.Annotate(err, "the body of op %q", ref.Name)
+	}
 	e, err := l.find(ref.Name)
 	if err != nil {
 		return nil, err
@@ -31,7 +35,10 @@ func (l *Library) Instantiate(ref opmeta.Func) (*Function, error) {
 // InstanceKey returns a string that two references share exactly if [Library.Instantiate] gives the
 // same function for them. For a function that is not generic it is the name.
 func (l *Library) InstanceKey(ref opmeta.Func) string {
-	meta, ok := l.Signature(ref.Name)
+	meta, ok := l.opWithBody(ref.Name)
+	if !ok {
+		meta, ok = l.Signature(ref.Name)
+	}
 	if !ok || len(meta.Attrs) == 0 {
 		return ref.Name
 	}

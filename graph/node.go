@@ -13,9 +13,10 @@ type Node struct {
 	// Device is the requested placement. It does not affect how kfrt runs the node.
 	Device string
 
-	graph *Graph // nil once removed
-	id    int
-	name  string
+	graph    *Graph // nil once removed
+	id       int
+	name     string
+	isOpaque bool
 	content
 
 	inputs []Output
@@ -62,8 +63,21 @@ func (n *Node) Rename(name string) {
 // Op returns the name of the op, or of the function that the node calls directly.
 func (n *Node) Op() string { return n.op }
 
-// Is reports whether the node has one of these ops. It is false for nil.
-func (n *Node) Is(ops ...string) bool { return n != nil && slices.Contains(ops, n.op) }
+// Is reports whether the node has one of these ops. It is false for nil, and for an opaque node.
+func (n *Node) Is(ops ...string) bool { return n != nil && !n.isOpaque && slices.Contains(ops, n.op) }
+
+// Has reports whether the node's op declares all these traits. It is false for nil, and for an opaque node.
+func (n *Node) Has(traits opmeta.Traits) bool {
+	return n != nil && !n.isOpaque && n.meta != nil && n.meta.Traits.Has(traits)
+}
+
+// IsOpaque reports whether the node is hidden from rewrites. See [Node.SetOpaque].
+func (n *Node) IsOpaque() bool { return n.isOpaque }
+
+// SetOpaque hides the node from rewrites, or shows it again: [Node.Is], [Node.Has] and [Node.Callee] deny
+// what it is. The built-in passes so hide the nodes whose kernels a host has replaced. A copy of the node
+// is not opaque.
+func (n *Node) SetOpaque(isOpaque bool) { n.isOpaque = isOpaque }
 
 // Meta returns the signature of the node's op or function, or nil if the library knows neither.
 func (n *Node) Meta() *opmeta.Meta {
@@ -137,17 +151,24 @@ func (n *Node) setAttrs(attrs opmeta.Attrs) {
 	n.attachConstant()
 }
 
-// Callee returns the function that a call runs: the node's op if that is a function in the library,
+// Callee returns the function that a call runs: the node's op if that is a function or has a [Body],
 // or the attribute f of a PartitionedCall or StatefulPartitionedCall. It reports false for other nodes.
 func (n *Node) Callee() (opmeta.Func, bool) {
 	if n.isPartitionedCall() {
 		f := n.attrs["f"].GetFunc()
 		return opmeta.Func{Name: f.GetName(), Attrs: f.GetAttr()}, f != nil
 	}
-	if n.meta == nil && n.graph.library.Has(n.op) {
+	if n.isDirectCall() {
 		return opmeta.Func{Name: n.op, Attrs: n.attrs}, true
 	}
 	return opmeta.Func{}, false
+}
+
+func (n *Node) isDirectCall() bool {
+	if n.meta == nil {
+		return n.graph.library.Has(n.op)
+	}
+	return n.meta.Body != nil && !n.isOpaque
 }
 
 func (n *Node) isPartitionedCall() bool { return n.Is("PartitionedCall", "StatefulPartitionedCall") }
@@ -156,8 +177,8 @@ func (n *Node) isPartitionedCall() bool { return n.Is("PartitionedCall", "Statef
 // those that its attributes hold, in order of attribute name.
 func (n *Node) Functions() []opmeta.Func {
 	var functions []opmeta.Func
-	if callee, ok := n.Callee(); ok && n.meta == nil {
-		functions = append(functions, callee)
+	if n.isDirectCall() {
+		functions = append(functions, opmeta.Func{Name: n.op, Attrs: n.attrs})
 	}
 	return append(functions, functionsIn(n.attrs)...)
 }

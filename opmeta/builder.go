@@ -16,6 +16,7 @@ type Builder struct {
 	name                   string
 	inputs, outputs, attrs []string
 	stateful, commutative  bool
+	behavior               Behavior
 	caller                 [1]uintptr // resolved to a line only for an error
 }
 
@@ -74,7 +75,7 @@ func (b *Builder) build() (*Meta, error) {
 	if s := (scanner{rest: b.name}); b.name == "" || s.word() != b.name {
 		return nil, errors.New("a name is made of letters, digits and underscores")
 	}
-	m := &Meta{Name: b.name, IsStateful: b.stateful, IsCommutative: b.commutative}
+	m := &Meta{Name: b.name, IsStateful: b.stateful, IsCommutative: b.commutative, Behavior: b.behavior}
 	m.Attrs = make([]AttrDef, 0, len(b.attrs))
 	for _, spec := range b.attrs {
 		def, err := parseAttr(spec)

@@ -1,5 +1,5 @@
-// Package opmeta describes ops: their signatures, and the attribute values that
-// nodes give them.
+// Package opmeta is the one home of what is known about an op: its signature, the shapes of its
+// outputs, its cost and its traits. It also holds the attribute values that nodes give ops.
 //
 // # Signatures
 //
@@ -16,6 +16,21 @@
 // strings or types such as {'SAME', 'VALID'} or {float, int32}; a family of types
 // (numbertype, realnumbertype, quantizedtype); or list(TYPE). The minimum of a
 // list bounds its length.
+//
+// # Shapes, costs and traits
+//
+// Passes fuse only what they know the shape of, so an op whose outputs are a mystery costs the fusions
+// after it. The common cases take one word:
+//
+//	opmeta.Op("SoftShrink").Input("x: T").Output("y: T").Attr("T: type").Elementwise()
+//	opmeta.Op("Normalize").Input("x: T", "axis: int32").Output("y: T").Attr("T: type").SameShapeAs(0)
+//
+// Any other op gives [Builder.Shape] a function from the [Fact] of each input to that of an output. A size
+// in a fact is a [Dim]: a number, or a symbol that stands for a size which only a call will tell. Passing a
+// symbol on is what lets a pass see that two batches are equal.
+//
+// [Builder.Cost] tells the executor whether a node is worth another core, and [Builder.Traits] makes
+// promises that allow rewrites.
 //
 // # Ownership and concurrency
 //

@@ -9,7 +9,7 @@ import (
 // maxArgLen bounds N in "N * T", so that a corrupt attribute cannot exhaust memory.
 const maxArgLen = 1 << 20
 
-// Meta is an op's signature.
+// Meta is all that is known of an op: its signature, and its [Behavior].
 type Meta struct {
 	Name            string
 	Inputs, Outputs []Arg
@@ -19,6 +19,8 @@ type Meta struct {
 	IsStateful bool
 	// IsCommutative marks an op whose inputs may be swapped.
 	IsCommutative bool
+
+	Behavior
 }
 
 // Arg is one named input or output, which stands for any number of tensors.

@@ -1,76 +1,177 @@
 package passes
 
-import "github.com/kfrt/kfrt/graph"
+import (
+	"slices"
+	"strings"
 
-var builtinPasses = []Pass{
-	{Name: "inline", Run: inline, Summary: "Replace calls by the bodies of their functions",
-		Options: []Option{{Name: "force", Default: false, Summary: "also inline functions marked _noinline"}}},
-	{Name: "remove-dead", Run: removeDead, Summary: "Remove nodes that no result or side effect needs"},
-	{Name: "remove-identities", Run: removeIdentities, Summary: "Remove identities, no-ops and needless control edges"},
-	{Name: "freeze-variables", Run: freezeVariables, Summary: "Turn variables that nothing writes into constants"},
-	{Name: "fold-constants", Run: foldConstants, Summary: "Run the ops whose inputs are all constant"},
-	{Name: "fold-shapes", Run: foldShapes, Summary: "Fold shape arithmetic whose result is known, and constants with it"},
-	{Name: "fold-switches", Run: foldSwitches, Summary: "Remove the side of a Switch that a constant predicate never takes"},
-	{Name: "sink-constants", Run: sinkConstants, Summary: "Move the constants that enter a TensorFlow 1 loop inside it"},
-	{Name: "merge-duplicates", Run: mergeDuplicates, Summary: "Compute common subexpressions once"},
-	{Name: "simplify-ops", Run: simplifyOps, Summary: "Remove reshapes, transposes, casts and scalings that change nothing"},
-	{Name: "choose-branches", Run: chooseBranches, Summary: "Replace an If or a Case with a constant predicate by its branch"},
-	{Name: "optimize-bodies", Run: optimizeBodies, Summary: "Specialise branches and loops: sink constants, hoist invariants, drop what is unused"},
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/passes/internal/fuse"
+	"github.com/kfrt/kfrt/passes/internal/lower"
+	"github.com/kfrt/kfrt/passes/internal/portable"
+	"github.com/kfrt/kfrt/passes/internal/rewrite"
+	"github.com/kfrt/kfrt/status"
+)
 
-	{Name: "fuse-bodies", Run: fuseBodies, Summary: "Run the pipeline fuse inside branches and loops"},
-	{Name: "restore-dilations", Run: restoreDilations, Summary: "Turn SpaceToBatchND and BatchToSpaceND around a convolution into its dilation"},
-	{Name: "fuse-activations", Run: fuseActivations, Summary: "Recognise swish, GELU, hard-swish and other spelled-out activations"},
-	{Name: "fuse-layer-norms", Run: fuseLayerNorms, Summary: "Make one op of each layer normalisation"},
-	{Name: "fuse-softmaxes", Run: fuseSoftmaxes, Summary: "Make one op of each spelled-out softmax"},
-	{Name: "fuse-attention", Run: fuseAttentions, Summary: "Make one op of each scaled dot-product attention"},
-	{Name: "fuse-cells", Run: fuseCells, Summary: "Make one op of the gates of each LSTM and GRU"},
-	{Name: "fuse-products", Run: fuseProducts, Summary: "Give convolutions and dense layers with constant weights ops that take an epilogue"},
-	{Name: "fuse-epilogues", Run: fuseEpilogues, Summary: "Move bias, batch norm, residual and activation into the op before them"},
-	{Name: "fuse-squeeze-excite", Run: fuseSqueezeExcites, Summary: "Make one op of each squeeze-and-excitation block"},
-	{Name: "fuse-scale-shifts", Run: fuseScaleShifts, Summary: "Make one op of other batch norms and per-channel arithmetic"},
-	{Name: "fuse-padding", Run: fusePaddings, Summary: "Move a Pad into the convolution or pooling after it"},
-	{Name: "hoist-strides", Run: hoistStrides, Summary: "Skip the pixels that only strided pointwise convolutions would read"},
-	{Name: "hoist-pooling", Run: hoistPooling, Summary: "Average before a pointwise convolution instead of after it"},
-	{Name: "fuse-bottlenecks", Run: fuseBottlenecks, Summary: "Join a pointwise convolution to the depthwise one after it"},
-	{Name: "fuse-dense-stacks", Run: fuseDenseStacks, Summary: "Make one op of each run of small dense layers"},
-	{Name: "fuse-joins", Run: fuseJoins, Summary: "Let embedding look-ups and batch norms work on the parts of a concatenation"},
-	{Name: "place-parts", Run: placeParts, Summary: "Let convolutions write straight into the concatenation of their channels"},
-	{Name: "fuse-elementwise", Run: fuseElementwise, Summary: "Make one pass over memory of each chain of elementwise ops"},
+// builtin is a row of the tables of built-in passes.
+type builtin struct {
+	name, summary string
+	run           rewrite.Pass
+	// after names the passes that must run before this one, in a pipeline that has both.
+	after []string
 }
 
-var builtinPipelines = []Description{
-	{Name: "simplify", Summary: "Inline, freeze, fold and tidy one function",
-		Pipeline: "inline{force=true},remove-identities,freeze-variables,remove-identities,remove-dead,fold-switches," +
-			"remove-identities,sink-constants,fold-shapes,merge-duplicates,simplify-ops,remove-identities,remove-dead"},
-	{Name: "optimize", Summary: "All rewrites that leave only TensorFlow's own ops",
-		Pipeline: "simplify,choose-branches,optimize-bodies"},
-	{Name: "specialize", Summary: "Fold what follows from the shapes of the arguments",
-		Pipeline: "fold-shapes,remove-dead"},
-	{Name: "fuse", Summary: "All fusions into kfrt's own ops",
-		Pipeline: "fuse-bodies,restore-dilations,fuse-activations,fuse-layer-norms,fuse-softmaxes,fuse-attention,fuse-cells," +
-			"fuse-products,fuse-epilogues,fuse-squeeze-excite,fuse-scale-shifts,fuse-padding,hoist-strides,hoist-pooling," +
-			"fuse-bottlenecks,fuse-dense-stacks,fuse-joins,place-parts,fuse-elementwise,simplify-ops,remove-dead"},
+// portablePasses leave only TensorFlow's own ops. The pipelines below repeat some of them.
+var portablePasses = []builtin{
+	{name: "remove-dead", run: portable.RemoveDead, summary: "Remove nodes that no result or side effect needs"},
+	{name: "remove-identities", run: portable.RemoveIdentities, summary: "Remove identities, no-ops and needless control edges"},
+	{name: "freeze-variables", run: portable.FreezeVariables, summary: "Turn variables that nothing writes into constants",
+		after: []string{"inline"}}, // It does not follow a handle into a call.
+	{name: "fold-constants", run: portable.FoldConstants, summary: "Run the ops whose inputs are all constant"},
+	{name: "fold-shapes", run: portable.FoldShapes, summary: "Fold shape arithmetic whose result is known, and constants with it",
+		after: []string{"freeze-variables", "sink-constants"}}, // They make the constants.
+	{name: "fold-switches", run: portable.FoldSwitches, summary: "Remove the side of a Switch that a constant predicate never takes",
+		after: []string{"freeze-variables"}}, // A predicate may be a variable.
+	{name: "sink-constants", run: portable.SinkConstants, summary: "Move the constants that enter a TensorFlow 1 loop inside it",
+		after: []string{"freeze-variables"}},
+	{name: "merge-duplicates", run: portable.MergeDuplicates, summary: "Compute common subexpressions once",
+		after: []string{"fold-shapes"}}, // Equal sizes are then equal constants.
+	{name: "simplify-ops", run: portable.SimplifyOps, summary: "Remove reshapes, transposes, casts and scalings that change nothing",
+		after: []string{"merge-duplicates", "fuse-products"}}, // One node then stands for one size, and fusion leaves reshapes.
+	{name: "choose-branches", run: portable.ChooseBranches, summary: "Replace an If or a Case with a constant predicate by its branch",
+		after: []string{"fold-shapes"}},
+	{name: "optimize-bodies", run: portable.OptimizeBodies,
+		summary: "Specialise branches and loops: sink constants, hoist invariants, drop what is unused",
+		after:   []string{"choose-branches"}}, // A branch that is never taken is not worth it.
+}
+
+// fusionPasses is the pipeline fuse, in its order.
+var fusionPasses = []builtin{
+	{name: "fuse-bodies", run: fuse.Bodies, summary: "Run the pipeline fuse inside branches and loops"},
+	{name: "restore-dilations", run: fuse.RestoreDilations,
+		summary: "Turn SpaceToBatchND and BatchToSpaceND around a convolution into its dilation"},
+	{name: "fuse-activations", run: fuse.Activations, summary: "Recognise swish, GELU, hard-swish and other spelled-out activations"},
+	{name: "fuse-layer-norms", run: fuse.LayerNorms, summary: "Make one op of each layer normalisation"},
+	{name: "fuse-softmaxes", run: fuse.Softmaxes, summary: "Make one op of each spelled-out softmax"},
+	{name: "fuse-attention", run: fuse.Attention, summary: "Make one op of each scaled dot-product attention",
+		after: []string{"fuse-softmaxes"}},
+	{name: "fuse-cells", run: fuse.Cells, summary: "Make one op of the gates of each LSTM and GRU"},
+	{name: "fuse-products", run: fuse.Products,
+		summary: "Give convolutions and dense layers with constant weights ops that take an epilogue",
+		after:   []string{"restore-dilations", "fuse-attention"}}, // They look for TensorFlow's own products.
+	{name: "fuse-epilogues", run: fuse.Epilogues, summary: "Move bias, batch norm, residual and activation into the op before them",
+		after: []string{"fuse-products", "fuse-activations", "fuse-layer-norms", "fuse-cells"}}, // It would take a formula's first step.
+	{name: "fuse-squeeze-excite", run: fuse.SqueezeExcite, summary: "Make one op of each squeeze-and-excitation block",
+		after: []string{"fuse-epilogues"}}, // Each of its layers is then one node.
+	{name: "fuse-scale-shifts", run: fuse.ScaleShifts, summary: "Make one op of other batch norms and per-channel arithmetic",
+		after: []string{"fuse-epilogues"}}, // An epilogue is free.
+	{name: "fuse-padding", run: fuse.Padding, summary: "Move a Pad into the convolution or pooling after it",
+		after: []string{"fuse-epilogues", "fuse-scale-shifts"}}, // It asks whether a pool's input is rectified.
+	{name: "hoist-strides", run: fuse.HoistStrides, summary: "Skip the pixels that only strided pointwise convolutions would read",
+		after: []string{"fuse-padding"}}, // Nothing is then left between two convolutions.
+	{name: "hoist-pooling", run: fuse.HoistPooling, summary: "Average before a pointwise convolution instead of after it",
+		after: []string{"fuse-epilogues"}},
+	{name: "fuse-bottlenecks", run: fuse.Bottlenecks, summary: "Join a pointwise convolution to the depthwise one after it",
+		after: []string{"fuse-padding", "hoist-strides", "hoist-pooling"}}, // None of them knows a bottleneck.
+	{name: "fuse-dense-stacks", run: fuse.DenseStacks, summary: "Make one op of each run of small dense layers",
+		after: []string{"fuse-epilogues", "fuse-squeeze-excite"}}, // A stack takes no epilogue, and hides its layers.
+	{name: "fuse-joins", run: fuse.Joins, summary: "Let embedding look-ups and batch norms work on the parts of a concatenation",
+		after: []string{"fuse-scale-shifts"}},
+	{name: "place-parts", run: fuse.PlaceParts, summary: "Let convolutions write straight into the concatenation of their channels",
+		after: []string{"fuse-joins", "fuse-bottlenecks"}}, // A concatenation that is never made is better still.
+	{name: "fuse-elementwise", run: fuse.Elementwise, summary: "Make one pass over memory of each chain of elementwise ops",
+		after: []string{"fuse-epilogues", "fuse-squeeze-excite", "fuse-scale-shifts"}}, // It takes whatever is left.
+}
+
+// builtinPipeline is a named list of passes and earlier pipelines.
+type builtinPipeline struct {
+	name, summary string
+	steps         []string
+}
+
+var builtinPipelines = []builtinPipeline{
+	{"simplify", "Inline, freeze, fold and tidy one function", []string{
+		"inline{force=true}", "remove-identities", "freeze-variables", "remove-identities", "remove-dead", "fold-switches",
+		"remove-identities", "sink-constants", "fold-shapes", "merge-duplicates", "simplify-ops", "remove-identities", "remove-dead",
+	}},
+	{"optimize", "All rewrites that leave only TensorFlow's own ops", []string{"simplify", "choose-branches", "optimize-bodies"}},
+	{"specialize", "Fold what follows from the shapes of the arguments", []string{"fold-shapes", "remove-dead"}},
+	{"fuse", "All fusions into kfrt's own ops", append(namesOf(fusionPasses), "simplify-ops", "remove-dead")},
+}
+
+func namesOf(rows []builtin) (names []string) {
+	for _, row := range rows {
+		names = append(names, row.name)
+	}
+	return names
 }
 
 func init() {
-	for _, pass := range builtinPasses {
-		run := pass.Run
-		pass.Run = func(c *Context, f *graph.Function) error {
-			if !isConcrete(f) {
-				return nil
-			}
-			return run(c, f)
-		}
-		Register(pass)
+	rows := slices.Concat(portablePasses, fusionPasses)
+	for _, row := range rows {
+		registerBuiltin(Pass{Name: row.name, Summary: row.summary}, func(c *Context, f *graph.Function) error { return row.run(c.state, f) })
 	}
+	registerBuiltin(inlinePass, func(c *Context, f *graph.Function) error { return portable.Inline(c.state, f, c.Bool("force")) })
+	Register(lowerPass)
 	for _, pipeline := range builtinPipelines {
-		must(defaultRegistry.RegisterPipeline(pipeline.Name, pipeline.Summary, pipeline.Pipeline))
+		must(defaultRegistry.RegisterPipeline(pipeline.name, pipeline.summary, strings.Join(pipeline.steps, ",")))
+		must(checkOrder(rows, defaultRegistry.find(pipeline.name)))
 	}
+	Schedule(PrePlacement, 10, "lower-functional-ops{executor=tfrt}")
 	Schedule(PostRewrite, 100, "optimize")
 	Schedule(PostRewrite, 200, "fuse")
 }
 
-func removeDead(_ *Context, f *graph.Function) error {
-	f.RemoveDead()
+// registerBuiltin adds a pass that leaves alone generic functions, and the nodes whose kernels are replaced.
+func registerBuiltin(pass Pass, run func(*Context, *graph.Function) error) {
+	pass.Run = func(c *Context, f *graph.Function) error {
+		if !rewrite.IsConcrete(f) {
+			return nil
+		}
+		c.state.HideReplaced(f, true)
+		// The pass around a nested one goes on to read the function.
+		defer c.state.HideReplaced(f, c.state.Depth > 0)
+		return run(c, f)
+	}
+	Register(pass)
+}
+
+// checkOrder fails if a pipeline first runs a pass before one that it must follow.
+func checkOrder(rows []builtin, pipeline *entry) error {
+	position := func(name string) int {
+		return slices.IndexFunc(pipeline.steps, func(s step) bool { return s.pass.Name == name })
+	}
+	for _, row := range rows {
+		for _, earlier := range row.after {
+			if defaultRegistry.find(earlier) == nil {
+				return status.Errorf(status.NotFound, "pass %q must follow %q, which does not exist", row.name, earlier)
+			}
+			if at := position(row.name); at >= 0 && at < position(earlier) {
+				return status.Errorf(status.InvalidArgument, "pipeline %q runs %q before %q", pipeline.Name, row.name, earlier)
+			}
+		}
+	}
 	return nil
+}
+
+var inlinePass = Pass{
+	Name: "inline", Summary: "Replace calls by the bodies of their functions",
+	Options: []Option{{Name: "force", Default: false, Summary: "also inline functions marked _noinline"}},
+}
+
+var lowerPass = Pass{
+	Name: "lower-functional-ops", Summary: "Turn If, Case and While nodes that ask for it into Switch and Merge graphs",
+	Options: []Option{
+		{Name: "inline-calls", Default: false, Summary: "inline every call, not only those that ask for it"},
+		{Name: "control-flow", Default: true, Summary: "false keeps If, Case and While as they are"},
+		{Name: "executor", Default: "dataflow", Summary: "dataflow, or tfrt or single-threaded, which keep If, Case and While"},
+	},
+	Run: lowerFunctionalOps,
+}
+
+func lowerFunctionalOps(c *Context, f *graph.Function) error {
+	if c.Phase() == PostPartitioning {
+		return status.Errorf(status.Internal, "functional ops must be lowered before partitioning")
+	}
+	options := lower.Options{InlineCalls: c.Bool("inline-calls"), ControlFlow: c.Bool("control-flow"), Executor: c.Text("executor")}
+	return lower.FunctionalOps(c.state, f, options)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/passes/internal/portable"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -42,4 +43,11 @@ type Limits struct {
 
 func (l Limits) withDefaults() Limits {
 	return Limits{InlinedNodes: cmp.Or(l.InlinedNodes, 1<<18), FoldedBytes: cmp.Or(l.FoldedBytes, 256<<20)}
+}
+
+// WrittenVariables returns the variables that a call of f may change, following their handles through
+// calls, branches and loops. One whose handle goes where it cannot be followed counts as written.
+// A variable that no function of a model writes can be given to [Config.Frozen].
+func WrittenVariables(f *graph.Function) map[fallback.ResourceName]bool {
+	return portable.WrittenVariables(f)
 }

@@ -148,8 +148,8 @@ func TestHoistStrides(t *testing.T) {
 		return m.window("Conv2D", "SAME", 2, y, 1, 1, 4, 2)
 	}
 	fires(t, "hoist-strides",
-		example{"even", "MaxPool 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, 6, 2) }},
-		example{"odd", "MaxPool 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, -7, 2) }})
+		example{"even", "StridedSlice 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, 6, 2) }},
+		example{"odd", "StridedSlice 2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, -7, 2) }})
 	holdsBack(t, "hoist-strides", example{"a user of every pixel", "2*_Conv2D 2*_Conv2D+Relu", func(m *model) value { return stage(m, 6, 1) }})
 }
 

@@ -5,7 +5,8 @@ import (
 	"strconv"
 
 	"github.com/kfrt/kfrt/graph"
-	"github.com/kfrt/kfrt/passes/internal/shapes"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -60,20 +61,25 @@ type Context struct {
 	// Config is that of the run. Within a branch or a loop body, ArgShapes describes that function.
 	Config
 
-	ctx    context.Context
-	step   step
-	shared *shared
-	// depth counts the branches and loops around the function.
-	depth int
-	// args is ArgShapes, with the equalities between sizes.
-	args []shapes.Fact
+	step  step
+	state *rewrite.Context
 }
 
 // Context returns the context of the run. A long pass checks its Err now and then.
-func (c *Context) Context() context.Context { return c.ctx }
+func (c *Context) Context() context.Context { return c.state.Ctx }
 
 // Phase returns the phase in which the pass runs. Outside the schedule it is [PrePlacement].
 func (c *Context) Phase() Phase { return c.step.phase }
+
+// Shapes infers what is known of the tensors of f, the function that the pass was given. The facts stay true
+// while the pass keeps each tensor's value, and cover the nodes that it adds.
+func (c *Context) Shapes(f *graph.Function) (func(graph.Output) opmeta.Fact, error) {
+	r, _, err := rewrite.NewRewriter(c.state, f)
+	if err != nil {
+		return nil, err
+	}
+	return r.Of, nil
+}
 
 // Bool returns the value of an option. It panics unless the pass declares a bool of that name.
 func (c *Context) Bool(option string) bool { return c.step.options[option].(bool) }

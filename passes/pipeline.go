@@ -8,6 +8,7 @@ import (
 
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -48,11 +49,29 @@ func (p *Pipeline) Run(ctx context.Context, f *graph.Function, config Config) er
 	}
 	f.SetLibrary(f.Library().Clone())
 	config.Limits = config.Limits.withDefaults()
-	c := Context{Config: config, ctx: ctx, shared: newShared(p.registry, f.Library(), config)}
-	for _, shape := range config.ArgShapes {
-		c.args = append(c.args, c.shared.solver.Declare(shape))
+	run := &rewrite.Run{
+		Ctx: ctx, Environment: config.Environment, Frozen: config.Frozen,
+		InlinedNodes: config.Limits.InlinedNodes, FoldedBytes: config.Limits.FoldedBytes,
+		RunPipeline: func(inner *rewrite.Context, f *graph.Function, name string) error {
+			return p.runNested(config, inner, f, name)
+		},
 	}
-	return p.run(c, f)
+	run.Start(f.Library())
+	state := &rewrite.Context{Run: run, Args: run.Solver.Declare(config.ArgShapes...)}
+	return p.run(Context{Config: config, state: state}, f)
+}
+
+// runNested runs a pipeline of p's registry on behalf of one of p's passes.
+func (p *Pipeline) runNested(config Config, state *rewrite.Context, f *graph.Function, text string) error {
+	nested, err := p.registry.Parse(text)
+	if err != nil {
+		return err
+	}
+	config.ArgShapes = nil
+	for _, fact := range state.Args {
+		config.ArgShapes = append(config.ArgShapes, fact.Partial())
+	}
+	return nested.run(Context{Config: config, state: state}, f)
 }
 
 func (p *Pipeline) run(c Context, f *graph.Function) error {
@@ -64,7 +83,7 @@ func (p *Pipeline) run(c Context, f *graph.Function) error {
 		if err := runStep(c, f); err != nil {
 			return status.Annotate(err, "pass %q", step.pass.Name)
 		}
-		if c.AfterPass != nil && c.depth == 0 {
+		if c.AfterPass != nil && c.state.Depth == 0 {
 			c.AfterPass(step.pass.Name, f)
 		}
 	}
@@ -77,7 +96,7 @@ func runStep(c Context, f *graph.Function) (err error) {
 			err = hostctx.Recovered(value)
 		}
 	}()
-	if err := c.ctx.Err(); err != nil {
+	if err := c.state.Ctx.Err(); err != nil {
 		return err
 	}
 	if err := c.step.pass.Run(&c, f); err != nil || !c.Verify {

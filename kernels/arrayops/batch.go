@@ -14,13 +14,37 @@ import (
 func init() {
 	const index = ": {int32, int64} = DT_INT32"
 	kernelkit.Define(opmeta.Op("SpaceToBatch").Input("input: T", "paddings: Tpaddings").Output("output: T").
-		Attr("T: type", "Tpaddings"+index, "block_size: int >= 2"), batchShuffle{toBatch: true}.construct)
+		Attr("T: type", "Tpaddings"+index, "block_size: int >= 2").Shape(kernelkit.RankShape(4)), batchShuffle{toBatch: true}.construct)
 	kernelkit.Define(opmeta.Op("BatchToSpace").Input("input: T", "crops: Tidx").Output("output: T").
-		Attr("T: type", "block_size: int >= 2", "Tidx"+index), batchShuffle{}.construct)
+		Attr("T: type", "block_size: int >= 2", "Tidx"+index).Shape(kernelkit.RankShape(4)), batchShuffle{}.construct)
 	kernelkit.Define(opmeta.Op("SpaceToBatchND").Input("input: T", "block_shape: Tblock_shape", "paddings: Tpaddings").Output("output: T").
-		Attr("T: type", "Tblock_shape"+index, "Tpaddings"+index), batchShuffle{toBatch: true}.construct)
+		Attr("T: type", "Tblock_shape"+index, "Tpaddings"+index).Shape(spaceToBatchShape), batchShuffle{toBatch: true}.construct)
 	kernelkit.Define(opmeta.Op("BatchToSpaceND").Input("input: T", "block_shape: Tblock_shape", "crops: Tcrops").Output("output: T").
-		Attr("T: type", "Tblock_shape"+index, "Tcrops"+index), batchShuffle{}.construct)
+		Attr("T: type", "Tblock_shape"+index, "Tcrops"+index).Shape(batchToSpaceShape), batchShuffle{}.construct)
+}
+
+func spaceToBatchShape(c *opmeta.ShapeContext) opmeta.Fact {
+	batch := c.Product(c.Input(0).Dim(0), c.Product(c.Input(1).Values...))
+	return blockedShape(c, batch, func(size, block, margins opmeta.Dim) opmeta.Dim { return c.Quotient(c.Sum(size, margins), block) })
+}
+
+func batchToSpaceShape(c *opmeta.ShapeContext) opmeta.Fact {
+	batch := c.Quotient(c.Input(0).Dim(0), c.Product(c.Input(1).Values...))
+	return blockedShape(c, batch, func(size, block, margins opmeta.Dim) opmeta.Dim { return c.Difference(c.Product(size, block), margins) })
+}
+
+// blockedShape applies change to each spatial size, with its block and its margins.
+func blockedShape(c *opmeta.ShapeContext, batch opmeta.Dim, change func(size, block, margins opmeta.Dim) opmeta.Dim) opmeta.Fact {
+	x := c.Input(0)
+	block := c.Input(1).Values
+	if block == nil || x.Rank() <= len(block) {
+		return opmeta.Fact{}
+	}
+	output := x.Splice(0, 1, batch)
+	for i, margins := range marginTotals(c, 2, len(block)) {
+		output.Dims[i+1] = change(x.Dims[i+1], block[i], margins)
+	}
+	return output
 }
 
 // batchShuffle gives each position within a block its own batch entries, or undoes that. Edges are added to

@@ -14,8 +14,24 @@ import (
 func init() {
 	for name, toDepth := range map[string]bool{"SpaceToDepth": true, "DepthToSpace": false} {
 		kernelkit.Define(opmeta.Op(name).Input("input: T").Output("output: T").
-			Attr("T: type", "block_size: int >= 2", "data_format: {'NHWC', 'NCHW', 'NCHW_VECT_C'} = 'NHWC'"),
+			Attr("T: type", "block_size: int >= 2", "data_format: {'NHWC', 'NCHW', 'NCHW_VECT_C'} = 'NHWC'").
+			Shape(depthShuffleShape(toDepth)),
 			func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return newDepthShuffle(c, toDepth) })
+	}
+}
+
+func depthShuffleShape(toDepth bool) opmeta.ShapeFunc {
+	return func(c *opmeta.ShapeContext) opmeta.Fact {
+		if string(c.Attrs["data_format"].GetS()) != "NHWC" {
+			return opmeta.OfRank(c.Input(0).Rank())
+		}
+		x := c.Input(0)
+		block := opmeta.Known(c.IntAttr("block_size"))
+		area := c.Product(block, block)
+		if toDepth {
+			return opmeta.Shaped(x.Dim(0), c.Quotient(x.Dim(1), block), c.Quotient(x.Dim(2), block), c.Product(x.Dim(3), area))
+		}
+		return opmeta.Shaped(x.Dim(0), c.Product(x.Dim(1), block), c.Product(x.Dim(2), block), c.Quotient(x.Dim(3), area))
 	}
 }
 

@@ -16,7 +16,7 @@ func init() {
 	kernelkit.DefineFunc(opmeta.Op("Diag").Input("diagonal: T").Output("output: T").Attr(types), diag)
 	kernelkit.DefineFunc(opmeta.Op("DiagPart").Input("input: T").Output("diagonal: T").Attr(types), diagPart)
 	kernelkit.DefineFunc(opmeta.Op("MatrixBandPart").Input("input: T", "num_lower: Tindex", "num_upper: Tindex").Output("band: T").
-		Attr("T: type", "Tindex: {int32, int64} = DT_INT64"), bandPart)
+		Attr("T: type", "Tindex: {int32, int64} = DT_INT64").SameShapeAs(0), bandPart)
 }
 
 func diag(ctx *fallback.OpKernelContext) error {

@@ -12,15 +12,21 @@ import (
 
 func init() {
 	kernelkit.DefineFunc(opmeta.Op("Fill").Input("dims: index_type", "value: T").Output("output: T").
-		Attr("T: type", "index_type: {int32, int64} = DT_INT32"), fill)
+		Attr("T: type", "index_type: {int32, int64} = DT_INT32").Shape(kernelkit.ShapeIn(0)), fill)
 	kernelkit.DefineFunc(opmeta.Op("Empty").Input("shape: int32").Output("output: dtype").
-		Attr("dtype: type", "init: bool = false").Stateful(), empty)
-	kernelkit.DefineFunc(opmeta.Op("ZerosLike").Input("x: T").Output("y: T").Attr("T: type"), zerosLike,
+		Attr("dtype: type", "init: bool = false").Stateful().Shape(kernelkit.ShapeIn(0)), empty)
+	kernelkit.DefineFunc(opmeta.Op("ZerosLike").Input("x: T").Output("y: T").Attr("T: type").
+		Traits(opmeta.Elementwise|opmeta.Infallible), zerosLike,
 		fallback.TypeConstraint("T", kernelkit.Values...))
 	kernelkit.DefineFunc(opmeta.Op("OnesLike").Input("x: T").Output("y: T").
-		Attr("T: {bfloat16, half, float, double, int8, uint8, int16, uint16, int32, uint32, int64, uint64, complex64, complex128, bool}"), onesLike)
+		Attr("T: {bfloat16, half, float, double, int8, uint8, int16, uint16, int32, uint32, int64, uint64, complex64, complex128, bool}").
+		Traits(opmeta.Elementwise|opmeta.Infallible), onesLike)
 	kernelkit.Define(opmeta.Op("OneHot").Input("indices: TI", "depth: int32", "on_value: T", "off_value: T").Output("output: T").
-		Attr("axis: int = -1", "T: type", "TI: {uint8, int8, int32, int64} = DT_INT64"), newOneHot)
+		Attr("axis: int = -1", "T: type", "TI: {uint8, int8, int32, int64} = DT_INT64").Shape(oneHotShape), newOneHot)
+}
+
+func oneHotShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return c.Input(0).Splice(c.IntAttr("axis"), 0, c.Input(1).Element())
 }
 
 func fill(ctx *fallback.OpKernelContext) error {

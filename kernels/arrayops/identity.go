@@ -24,10 +24,15 @@ func init() {
 		opmeta.Op("StopGradient"), opmeta.Op("Snapshot"), opmeta.Op("DebugGradientIdentity"),
 		opmeta.Op("PreventGradient").Attr("message: string = ''"), opmeta.Op("GuaranteeConst").Stateful(),
 	} {
-		kernelkit.DefineFunc(op.Input("input: T").Output("output: T").Attr("T: type"), passThrough)
+		kernelkit.DefineFunc(op.Input("input: T").Output("output: T").Attr("T: type").Traits(opmeta.PassThrough), passThrough)
 	}
-	kernelkit.DefineFunc(opmeta.Op("DeepCopy").Input("x: T").Output("y: T").Attr("T: type").Stateful(), passThrough)
-	kernelkit.Define(opmeta.Op("EnsureShape").Input("input: T").Output("output: T").Attr("shape: shape", "T: type"), newEnsureShape)
+	kernelkit.DefineFunc(opmeta.Op("DeepCopy").Input("x: T").Output("y: T").Attr("T: type").Stateful().SameShapeAs(0), passThrough)
+	kernelkit.Define(opmeta.Op("EnsureShape").Input("input: T").Output("output: T").Attr("shape: shape", "T: type").
+		Shape(ensuredShape), newEnsureShape)
+}
+
+func ensuredShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return c.Input(0).Shape().Refine(c.ShapeAttr("shape"))
 }
 
 // passThrough also serves the ops that promise a copy, since no kernel writes to a tensor that is shared.

@@ -13,10 +13,13 @@ import (
 
 func init() {
 	kernelkit.DefineFunc(opmeta.Op("Concat").Input("concat_dim: int32", "values: N * T").Output("output: T").
-		Attr("N: int >= 2", "T: type"),
+		Attr("N: int >= 2", "T: type").Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return concatShape(c, c.Inputs[1:], c.Input(0)) }),
 		func(ctx *fallback.OpKernelContext) error { return concat(ctx, ctx.Inputs()[1:], ctx.Input(0)) })
 	kernelkit.DefineFunc(opmeta.Op("ConcatV2").Input("values: N * T", "axis: Tidx").Output("output: T").
-		Attr("N: int >= 2", "T: type", "Tidx: {int32, int64} = DT_INT32"),
+		Attr("N: int >= 2", "T: type", "Tidx: {int32, int64} = DT_INT32").
+		Shape(func(c *opmeta.ShapeContext) opmeta.Fact {
+			return concatShape(c, c.Inputs[:len(c.Inputs)-1], c.Input(-1))
+		}),
 		func(ctx *fallback.OpKernelContext) error {
 			last := ctx.NumInputs() - 1
 			return concat(ctx, ctx.Inputs()[:last], ctx.Input(last))
@@ -28,7 +31,41 @@ func init() {
 		})
 	kernelkit.DefineFunc(opmeta.Op("ConcatOffset").Input("concat_dim: int32", "shape: N * shape_type").Output("offset: N * shape_type").
 		Attr("N: int >= 2", "shape_type: {int32, int64} = DT_INT32"), concatOffset)
-	kernelkit.Define(opmeta.Op("Pack").Input("values: N * T").Output("output: T").Attr("N: int >= 1", "T: type", "axis: int = 0"), newPack)
+	kernelkit.Define(opmeta.Op("Pack").Input("values: N * T").Output("output: T").Attr("N: int >= 1", "T: type", "axis: int = 0").
+		Shape(packShape), newPack)
+}
+
+func concatShape(c *opmeta.ShapeContext, parts []opmeta.Fact, along opmeta.Fact) opmeta.Fact {
+	axis, isKnown := along.Int()
+	var whole opmeta.Fact
+	var values []opmeta.Dim
+	length := opmeta.Known(0)
+	for _, part := range parts {
+		whole = whole.Refine(part)
+		length = c.Sum(length, part.Dim(axis))
+		values = append(values, part.Elements()...)
+	}
+	switch {
+	case !isKnown:
+		return opmeta.OfRank(whole.Rank())
+	case whole.Rank() == 1 && length.Is(len(values)):
+		return opmeta.VectorOf(values)
+	}
+	return whole.Splice(axis, 1, length)
+}
+
+func packShape(c *opmeta.ShapeContext) opmeta.Fact {
+	var item opmeta.Fact
+	values := make([]opmeta.Dim, len(c.Inputs))
+	for i, input := range c.Inputs {
+		item = item.Refine(input)
+		values[i] = input.Element()
+	}
+	packed := item.Splice(c.IntAttr("axis"), 0, opmeta.Known(len(values)))
+	if packed.Rank() == 1 {
+		return opmeta.VectorOf(values)
+	}
+	return packed
 }
 
 func concat(ctx *fallback.OpKernelContext, parts []*tensor.Tensor, axisTensor *tensor.Tensor) error {

@@ -2,6 +2,7 @@ package arrayops
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -14,11 +15,34 @@ import (
 func init() {
 	const paddingType = "Tpaddings: {int32, int64} = DT_INT32"
 	kernelkit.DefineFunc(opmeta.Op("Pad").Input("input: T", "paddings: Tpaddings").Output("output: T").
-		Attr("T: type", paddingType), padWithConstant)
+		Attr("T: type", paddingType).Shape(padShape), padWithConstant)
 	kernelkit.DefineFunc(opmeta.Op("PadV2").Input("input: T", "paddings: Tpaddings", "constant_values: T").Output("output: T").
-		Attr("T: type", paddingType), padWithConstant)
+		Attr("T: type", paddingType).Shape(padShape), padWithConstant)
 	kernelkit.Define(opmeta.Op("MirrorPad").Input("input: T", "paddings: Tpaddings").Output("output: T").
-		Attr("T: type", paddingType, "mode: {'REFLECT', 'SYMMETRIC'}"), newMirrorPad)
+		Attr("T: type", paddingType, "mode: {'REFLECT', 'SYMMETRIC'}").Shape(padShape), newMirrorPad)
+}
+
+func padShape(c *opmeta.ShapeContext) opmeta.Fact {
+	x := c.Input(0)
+	if !x.Ranked {
+		return opmeta.Fact{}
+	}
+	dims := marginTotals(c, 1, x.Rank())
+	for i := range dims {
+		dims[i] = c.Sum(x.Dims[i], dims[i])
+	}
+	return opmeta.Shaped(dims...)
+}
+
+// marginTotals adds up each row of an input that is a matrix of so many pairs.
+func marginTotals(c *opmeta.ShapeContext, input, rows int) []opmeta.Dim {
+	totals := slices.Repeat([]opmeta.Dim{opmeta.Unknown}, rows)
+	if pairs, ok := opmeta.IntsOf(c.Constant(input)); ok && len(pairs) == 2*rows {
+		for i := range totals {
+			totals[i] = c.Sum(opmeta.Known(pairs[2*i]), opmeta.Known(pairs[2*i+1]))
+		}
+	}
+	return totals
 }
 
 // border says what goes around a padded tensor: a constant, or else a mirror image.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/opmeta"
 )
 
@@ -14,7 +14,7 @@ func init() {
 	const padding = "padding: {'SAME', 'VALID'}"
 	kernelkit.Define(opmeta.Op("ExtractImagePatches").Input("images: T").Output("patches: T").
 		Attr("ksizes: list(int) >= 4", "strides: list(int) >= 4", "rates: list(int) >= 4",
-			"T: {realnumbertype, complex64, complex128, bool}", padding), patchesOver(2))
+			"T: {realnumbertype, complex64, complex128, bool}", padding).Shape(kernelkit.RankShape(4)), patchesOver(2))
 	kernelkit.Define(opmeta.Op("ExtractVolumePatches").Input("input: T").Output("patches: T").
 		Attr("ksizes: list(int) >= 5", "strides: list(int) >= 5", "T: realnumbertype", padding), patchesOver(3))
 }
@@ -27,7 +27,7 @@ type patches struct {
 func patchesOver(dims int) fallback.Factory {
 	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		var sizes []int
-		spec, err := window.ReadSpec(c, dims)
+		spec, err := window.ReadSpec(c.Attrs(), dims)
 		if err = cmp.Or(err, c.GetAttr("ksizes", &sizes)); err != nil {
 			return nil, err
 		}

@@ -14,13 +14,21 @@ import (
 
 func init() {
 	kernelkit.DefineFunc(opmeta.Op("Tile").Input("input: T", "multiples: Tmultiples").Output("output: T").
-		Attr("T: type", "Tmultiples: {int32, int64} = DT_INT32"), tile)
+		Attr("T: type", "Tmultiples: {int32, int64} = DT_INT32").Shape(tileShape), tile)
 	kernelkit.DefineFunc(opmeta.Op("BroadcastTo").Input("input: T", "shape: Tidx").Output("output: T").
-		Attr("T: type", "Tidx: {int32, int64} = DT_INT32"), broadcastTo)
+		Attr("T: type", "Tidx: {int32, int64} = DT_INT32").Shape(kernelkit.ShapeIn(1)), broadcastTo)
 	kernelkit.DefineFunc(opmeta.Op("BroadcastArgs").Input("s0: T", "s1: T").Output("r0: T").
 		Attr("T: {int32, int64} = DT_INT32"), broadcastArgs)
 	kernelkit.DefineFunc(opmeta.Op("BroadcastGradientArgs").Input("s0: T", "s1: T").Output("r0: T", "r1: T").
 		Attr("T: {int32, int64} = DT_INT32"), broadcastGradientArgs)
+}
+
+func tileShape(c *opmeta.ShapeContext) opmeta.Fact {
+	tiled := c.Input(1).AsShape()
+	for i, multiple := range tiled.Dims {
+		tiled.Dims[i] = c.Product(c.Input(0).Dim(i), multiple)
+	}
+	return tiled
 }
 
 func tile(ctx *fallback.OpKernelContext) error {

@@ -14,13 +14,14 @@ import (
 
 func init() {
 	const reversible = "T: {uint8, int8, uint16, int16, uint32, int32, uint64, int64, bool, bfloat16, half, float, double, complex64, complex128, string}"
-	kernelkit.DefineFunc(opmeta.Op("Reverse").Input("tensor: T", "dims: bool").Output("output: T").Attr(reversible), reverseMasked)
+	kernelkit.DefineFunc(opmeta.Op("Reverse").Input("tensor: T", "dims: bool").Output("output: T").Attr(reversible).
+		SameShapeAs(0), reverseMasked)
 	kernelkit.DefineFunc(opmeta.Op("ReverseV2").Input("tensor: T", "axis: Tidx").Output("output: T").
-		Attr("Tidx: {int32, int64} = DT_INT32", reversible), reverseListed)
+		Attr("Tidx: {int32, int64} = DT_INT32", reversible).SameShapeAs(0), reverseListed)
 	kernelkit.Define(opmeta.Op("ReverseSequence").Input("input: T", "seq_lengths: Tlen").Output("output: T").
-		Attr("seq_dim: int", "batch_dim: int = 0", "T: type", "Tlen: {int32, int64} = DT_INT64"), newReverseSequence)
+		Attr("seq_dim: int", "batch_dim: int = 0", "T: type", "Tlen: {int32, int64} = DT_INT64").SameShapeAs(0), newReverseSequence)
 	kernelkit.DefineFunc(opmeta.Op("Roll").Input("input: T", "shift: Tshift", "axis: Taxis").Output("output: T").
-		Attr("T: type", "Tshift: {int32, int64}", "Taxis: {int32, int64}"), roll)
+		Attr("T: type", "Tshift: {int32, int64}", "Taxis: {int32, int64}").SameShapeAs(0), roll)
 }
 
 func reverseMasked(ctx *fallback.OpKernelContext) error {

@@ -12,17 +12,20 @@ import (
 
 func init() {
 	const outType = "out_type: {int32, int64} = DT_INT32"
-	kernelkit.DefineFunc(opmeta.Op("Shape").Input("input: T").Output("output: out_type").Attr("T: type", outType), shapes)
+	kernelkit.DefineFunc(opmeta.Op("Shape").Input("input: T").Output("output: out_type").Attr("T: type", outType).
+		Shapes(measureShapes).Traits(opmeta.ReadsShapeOnly), measure)
 	kernelkit.DefineFunc(opmeta.Op("ShapeN").Input("input: N * T").Output("output: N * out_type").
-		Attr("N: int >= 1", "T: type", outType), shapes)
-	kernelkit.DefineFunc(opmeta.Op("Size").Input("input: T").Output("output: out_type").Attr("T: type", outType), countElements)
-	kernelkit.DefineFunc(opmeta.Op("Rank").Input("input: T").Output("output: int32").Attr("T: type"), countAxes)
+		Attr("N: int >= 1", "T: type", outType).Shapes(measureShapes).Traits(opmeta.ReadsShapeOnly), measure)
+	kernelkit.DefineFunc(opmeta.Op("Size").Input("input: T").Output("output: out_type").Attr("T: type", outType).
+		Shape(sizeShape).Traits(opmeta.ReadsShapeOnly), countElements)
+	kernelkit.DefineFunc(opmeta.Op("Rank").Input("input: T").Output("output: int32").Attr("T: type").
+		Shape(rankShape).Traits(opmeta.ReadsShapeOnly), countAxes)
 	kernelkit.DefineFunc(opmeta.Op("Reshape").Input("tensor: T", "shape: Tshape").Output("output: T").
-		Attr("T: type", "Tshape: {int32, int64} = DT_INT32"), reshape)
+		Attr("T: type", "Tshape: {int32, int64} = DT_INT32").Shape(reshapeShape).Traits(opmeta.View), reshape)
 	kernelkit.Define(opmeta.Op("Squeeze").Input("input: T").Output("output: T").
-		Attr("T: type", "squeeze_dims: list(int) >= 0 = []"), newSqueeze)
+		Attr("T: type", "squeeze_dims: list(int) >= 0 = []").Shape(squeezeShape).Traits(opmeta.View), newSqueeze)
 	kernelkit.DefineFunc(opmeta.Op("ExpandDims").Input("input: T", "dim: Tdim").Output("output: T").
-		Attr("T: type", "Tdim: {int32, int64} = DT_INT32"), expandDims)
+		Attr("T: type", "Tdim: {int32, int64} = DT_INT32").Shape(expandDimsShape).Traits(opmeta.View), expandDims)
 
 	const castable = "{bfloat16, half, float, double, int64, int32, uint8, uint16, uint32, uint64, int8, int16, " +
 		"complex64, complex128, qint8, quint8, qint16, quint16, qint32}"
@@ -30,7 +33,67 @@ func init() {
 		fallback.TypeConstraint("T", kernelkit.Numbers...), fallback.TypeConstraint("type", kernelkit.Numbers...))
 }
 
-func shapes(ctx *fallback.OpKernelContext) error {
+func measureShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	facts := make([]opmeta.Fact, len(c.Inputs))
+	for i, input := range c.Inputs {
+		facts[i] = opmeta.OfRank(1)
+		if input.Ranked {
+			facts[i] = opmeta.VectorOf(input.Dims)
+		}
+	}
+	return facts
+}
+
+func sizeShape(c *opmeta.ShapeContext) opmeta.Fact { return opmeta.ScalarOf(c.Len(c.Input(0))) }
+
+func rankShape(c *opmeta.ShapeContext) opmeta.Fact {
+	if !c.Input(0).Ranked {
+		return opmeta.Shaped()
+	}
+	return opmeta.ScalarOf(opmeta.Known(c.Input(0).Rank()))
+}
+
+func reshapeShape(c *opmeta.ShapeContext) opmeta.Fact {
+	dims := slices.Clone(c.Input(1).Elements())
+	if c.Input(1).Rank() != 1 || dims == nil {
+		return opmeta.Fact{}
+	}
+	if open := slices.Index(dims, opmeta.Known(-1)); open >= 0 {
+		others := c.Product(slices.Concat(dims[:open], dims[open+1:])...)
+		dims[open] = c.Quotient(c.Len(c.Input(0)), others)
+	}
+	return c.Input(0).Reshaped(dims)
+}
+
+func squeezeShape(c *opmeta.ShapeContext) opmeta.Fact {
+	x := c.Input(0)
+	axes := c.IntsAttr("squeeze_dims")
+	isListed, ok := opmeta.Axes(axes, x.Rank())
+	if !ok {
+		return opmeta.Fact{}
+	}
+	var dims []opmeta.Dim
+	for i, size := range x.Dims {
+		if _, isKnown := size.Value(); len(axes) == 0 && !isKnown {
+			return opmeta.Fact{}
+		}
+		if !isListed[i] && (len(axes) > 0 || !size.Is(1)) {
+			dims = append(dims, size)
+		}
+	}
+	return x.Reshaped(dims)
+}
+
+func expandDimsShape(c *opmeta.ShapeContext) opmeta.Fact {
+	axis, isKnown := c.Input(1).Int()
+	expanded := c.Input(0).Splice(axis, 0, opmeta.Known(1))
+	if !isKnown || !expanded.Ranked {
+		return opmeta.Fact{}
+	}
+	return c.Input(0).Reshaped(expanded.Dims)
+}
+
+func measure(ctx *fallback.OpKernelContext) error {
 	for i, input := range ctx.Inputs() {
 		if err := kernelkit.SetInts(ctx, i, input.Shape(), input.Rank()); err != nil {
 			return err

@@ -14,11 +14,55 @@ import (
 
 func init() {
 	kernelkit.DefineFunc(opmeta.Op("Split").Input("split_dim: int32", "value: T").Output("output: num_split * T").
-		Attr("num_split: int >= 1", "T: type"), splitEvenly)
+		Attr("num_split: int >= 1", "T: type").Shapes(splitShapes), splitEvenly)
 	kernelkit.DefineFunc(opmeta.Op("SplitV").Input("value: T", "size_splits: Tlen", "split_dim: int32").Output("output: num_split * T").
-		Attr("num_split: int >= 1", "T: type", "Tlen: {int8, int32, int64} = DT_INT64"), splitBySizes)
+		Attr("num_split: int >= 1", "T: type", "Tlen: {int8, int32, int64} = DT_INT64").Shapes(splitBySizesShapes), splitBySizes)
 	kernelkit.Define(opmeta.Op("Unpack").Input("value: T").Output("output: num * T").
-		Attr("num: int >= 0", "T: type", "axis: int = 0"), newUnpack)
+		Attr("num: int >= 0", "T: type", "axis: int = 0").Shapes(unpackShapes), newUnpack)
+}
+
+func splitShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	x := c.Input(1)
+	axis, isKnown := c.Input(0).Int()
+	if !isKnown {
+		return nil
+	}
+	length := c.Size(c.Quotient(x.Dim(axis), opmeta.Known(c.NumOutputs)))
+	return slices.Repeat([]opmeta.Fact{x.Splice(axis, 1, length)}, c.NumOutputs)
+}
+
+func splitBySizesShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	x := c.Input(0)
+	sizes := c.Input(1).Elements()
+	axis, isKnown := c.Input(2).Int()
+	if !isKnown {
+		return nil
+	}
+	rest := x.Dim(axis)
+	for _, size := range sizes {
+		if !size.Is(-1) {
+			rest = c.Difference(rest, size)
+		}
+	}
+	parts := make([]opmeta.Fact, len(sizes))
+	for i, size := range sizes {
+		if size.Is(-1) {
+			size = rest
+		}
+		parts[i] = x.Splice(axis, 1, size)
+	}
+	return parts
+}
+
+func unpackShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	x := c.Input(0)
+	parts := slices.Repeat([]opmeta.Fact{x.Splice(c.IntAttr("axis"), 1)}, c.NumOutputs)
+	if x.Rank() == 1 && len(x.Values) == len(parts) {
+		for i, value := range x.Values {
+			parts[i] = opmeta.ScalarOf(value)
+		}
+	}
+	return parts
 }
 
 // cut makes output i, of the given shape, from size positions of the input's axis, beginning at start.

@@ -1,6 +1,7 @@
 package arrayops
 
 import (
+	"fmt"
 	"math/bits"
 
 	"github.com/kfrt/kfrt/fallback"
@@ -28,20 +29,30 @@ func withMasks(op *opmeta.Builder) *opmeta.Builder {
 	return op
 }
 
+func readSubscript(attrs opmeta.Attrs) (*subscript, error) {
+	s := new(subscript)
+	for i, mask := range []*uint32{&s.openBegin, &s.openEnd, &s.ellipsis, &s.newAxis, &s.shrink} {
+		var value int32
+		if err := attrs.Get(maskNames[i], &value); err != nil {
+			return nil, err
+		}
+		*mask = uint32(value)
+	}
+	s.newAxis &^= s.ellipsis
+	return s, nil
+}
+
 // subscripted returns the factory of a kernel whose inputs 1 to 3 are a subscript.
 func subscripted(compute func(*fallback.OpKernelContext, *subscript) error) fallback.Factory {
 	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-		s := new(subscript)
-		for i, mask := range []*uint32{&s.openBegin, &s.openEnd, &s.ellipsis, &s.newAxis, &s.shrink} {
-			var value int32
-			if err := c.GetAttr(maskNames[i], &value); err != nil {
-				return nil, err
-			}
-			*mask = uint32(value)
-		}
-		s.newAxis &^= s.ellipsis
-		return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error { return compute(ctx, s) }), nil
+		s, err := readSubscript(c.Attrs())
+		return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error { return compute(ctx, s) }), err
 	}
+}
+
+// indexedAxes returns how many axes a subscript of that many items names one by one.
+func (s *subscript) indexedAxes(items int) int {
+	return items - bits.OnesCount32((s.ellipsis|s.newAxis)&(1<<items-1))
 }
 
 // locate appends, for each axis of the result, the size and source step that walk a tensor of the given
@@ -51,7 +62,7 @@ func (s *subscript) locate(ctx *fallback.OpKernelContext, axes []strided.Axis, s
 		return nil, 0, err
 	}
 	begins, ends, strides := kernelkit.SmallInts(ctx.Input(1)), kernelkit.SmallInts(ctx.Input(2)), kernelkit.SmallInts(ctx.Input(3))
-	indexed := len(begins) - bits.OnesCount32((s.ellipsis|s.newAxis)&(1<<len(begins)-1))
+	indexed := s.indexedAxes(len(begins))
 	if indexed > len(shape) {
 		return nil, 0, status.Errorf(status.InvalidArgument, "the subscript indexes %d axes, but the shape is %s", indexed, shape)
 	}
@@ -117,6 +128,30 @@ func (s *subscript) span(bit uint32, begin, end, stride, size int) (first, count
 	default:
 		return 0, 0
 	}
+}
+
+// symbolicSpan is span for bounds and a size that may be symbols. first means nothing unless count is a number.
+func (s *subscript) symbolicSpan(c *opmeta.ShapeContext, bit uint32, begin, end opmeta.Dim, stride int, size opmeta.Dim) (first int, count opmeta.Dim) {
+	if s.openBegin&bit != 0 {
+		begin = opmeta.Known(0)
+	}
+	if s.openEnd&bit != 0 {
+		end = opmeta.Known(0)
+	}
+	from, isBeginKnown := begin.Value()
+	to, isEndKnown := end.Value()
+	length, isSizeKnown := size.Value()
+	switch {
+	case stride == 1 && begin.Is(0) && (s.openEnd&bit != 0 || end == size):
+		return 0, size
+	case !isBeginKnown || !isEndKnown || stride == 0:
+		return 0, opmeta.Unknown
+	case !isSizeKnown:
+		bounds := fmt.Sprint("slice ", s.openBegin&bit != 0, s.openEnd&bit != 0, from, to)
+		return 0, c.Derive(bounds, size, opmeta.Known(stride))
+	}
+	first, n := s.span(bit, from, to, stride, length)
+	return first, opmeta.Known(n)
 }
 
 func fromEnd(index, size int) int {

@@ -14,8 +14,20 @@ import (
 func init() {
 	for name, compute := range map[string]fallback.ComputeFunc{"Transpose": transpose, "ConjugateTranspose": conjugateTranspose} {
 		kernelkit.DefineFunc(opmeta.Op(name).Input("x: T", "perm: Tperm").Output("y: T").
-			Attr("T: type", "Tperm: {int32, int64} = DT_INT32"), compute)
+			Attr("T: type", "Tperm: {int32, int64} = DT_INT32").Shape(transposeShape), compute)
 	}
+}
+
+func transposeShape(c *opmeta.ShapeContext) opmeta.Fact {
+	order, ok := c.Input(1).Ints()
+	if !ok {
+		return opmeta.OfRank(c.Input(0).Rank())
+	}
+	dims := make([]opmeta.Dim, len(order))
+	for i, axis := range order {
+		dims[i] = c.Input(0).Dim(axis)
+	}
+	return opmeta.Shaped(dims...)
 }
 
 func transpose(ctx *fallback.OpKernelContext) error { return permute(ctx, ctx.Input(0)) }

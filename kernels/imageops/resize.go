@@ -13,7 +13,13 @@ import (
 // resizeOp starts the signature that the resizing ops share.
 func resizeOp(name, outputType string) *opmeta.Builder {
 	return opmeta.Op(name).Input("images: T", "size: int32").Output("resized_images: "+outputType).
-		Attr("T: {int8, uint8, int16, uint16, int32, int64, half, float, double, bfloat16}", "align_corners: bool = false")
+		Attr("T: {int8, uint8, int16, uint16, int32, int64, half, float, double, bfloat16}", "align_corners: bool = false").
+		Shape(resizedShape)
+}
+
+func resizedShape(c *opmeta.ShapeContext) opmeta.Fact {
+	size := c.Input(1).AsShape()
+	return opmeta.Shaped(c.Input(0).Dim(0), size.Dim(0), size.Dim(1), c.Input(0).Dim(3))
 }
 
 const halfPixelAttr = "half_pixel_centers: bool = false"

@@ -1,6 +1,8 @@
 package indexops
 
 import (
+	"slices"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
@@ -16,15 +18,48 @@ const (
 
 func init() {
 	kernelkit.Define(opmeta.Op("Gather").Input("params: Tparams", "indices: Tindices").Output("output: Tparams").
-		Attr("validate_indices: bool = true", "Tparams: type", indexType), newGather)
+		Attr("validate_indices: bool = true", "Tparams: type", indexType).
+		Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return gatherShape(c, opmeta.Known(0)) }).Cost(kernelkit.CopiesOutput), newGather)
 	kernelkit.Define(opmeta.Op("GatherV2").Input("params: Tparams", "indices: Tindices", "axis: Taxis").Output("output: Tparams").
-		Attr("batch_dims: int = 0", "Tparams: type", narrowIndexType, "Taxis: {int32, int64}"), newGather)
+		Attr("batch_dims: int = 0", "Tparams: type", narrowIndexType, "Taxis: {int32, int64}").
+		Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return gatherShape(c, c.Input(2).Element()) }).Cost(kernelkit.CopiesOutput), newGather)
 	kernelkit.Define(opmeta.Op("ResourceGather").Input("resource: resource", "indices: Tindices").Output("output: dtype").
 		Attr("batch_dims: int = 0", "validate_indices: bool = true", "dtype: type", indexType).Stateful(), newGather)
 	kernelkit.Define(opmeta.Op("GatherNd").Input("params: Tparams", "indices: Tindices").Output("output: Tparams").
-		Attr("Tparams: type", narrowIndexType, policyAttr), newGatherNd)
+		Attr("Tparams: type", narrowIndexType, policyAttr).Shape(gatherPointsShape).Cost(kernelkit.CopiesOutput), newGatherNd)
 	kernelkit.Define(opmeta.Op("ResourceGatherNd").Input("resource: resource", "indices: Tindices").Output("output: dtype").
 		Attr("dtype: type", indexType).Stateful(), newGatherNd)
+}
+
+func gatherShape(c *opmeta.ShapeContext, along opmeta.Dim) opmeta.Fact {
+	x := c.Input(0)
+	indices := c.Input(1)
+	batchDims := c.IntAttr("batch_dims")
+	axis, isKnown := along.Value()
+	axis, isInside := opmeta.Axis(axis, x.Rank())
+	if !isKnown || !isInside || batchDims < 0 || batchDims > min(axis, indices.Rank()) {
+		return opmeta.Fact{}
+	}
+	gathered := x.Splice(axis, 1, indices.Dims[batchDims:]...)
+	if x.Values == nil || indices.Values == nil {
+		return gathered
+	}
+	gathered.Values = slices.Repeat([]opmeta.Dim{opmeta.Unknown}, len(indices.Values))
+	for i, index := range indices.Values {
+		if at, isKnown := index.Value(); isKnown && at >= 0 && at < len(x.Values) {
+			gathered.Values[i] = x.Values[at]
+		}
+	}
+	return gathered
+}
+
+func gatherPointsShape(c *opmeta.ShapeContext) opmeta.Fact {
+	x := c.Input(0)
+	depth, isKnown := c.Input(1).Dim(-1).Value()
+	if !isKnown || depth > x.Rank() {
+		return opmeta.Fact{}
+	}
+	return c.Input(1).Splice(-1, 1, x.Dims[depth:]...)
 }
 
 // gatherSource returns input 0, or the value of the variable that it refers to.

@@ -1,47 +1,34 @@
 package indexops
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	kernelkit.Define(opmeta.Op("_KfrtJoin").Input("parts: N * float", "indices: Tindices", "scale: float", "shift: float").Output("output: float").
-		Attr("N: int >= 1", "Tindices: list({int32, int64}) >= 0 = []", "tables: list(int) = []", "stacks: bool = false").
-		Attr(kernelkit.ActivationAttrs...), newJoin)
-}
+func init() { fallback.RegisterKernel(fused.OpJoin, newJoin) }
 
-// join concatenates its parts along the last axis, or stacks them before it, and then applies
-// activation(x*scale + shift) along that axis, unless both are empty. A part whose position is in tables is
-// a matrix, whose rows the next of the indices select. Each element is written once, where it belongs.
+// join is [fused.OpJoin]. Each element is written once, where it belongs.
 type join struct {
-	table      *simd.Table
-	parts      int
-	tables     []int
-	stacks     bool
-	activation simd.Activation
-	alpha      float32
+	fused.Join
+	table *simd.Table
 }
 
 func newJoin(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &join{table: kernelkit.Table(c)}
-	err := cmp.Or(c.GetAttr("N", &k.parts), c.GetAttr("tables", &k.tables), c.GetAttr("stacks", &k.stacks))
+	op, err := fused.Read[fused.Join](c.Attrs())
 	if err != nil {
 		return nil, err
 	}
-	if len(k.tables) != c.NumInputs()-k.parts-2 || !slices.IsSorted(k.tables) {
-		return nil, status.Errorf(status.InvalidArgument, "tables must list, in order, a part for each of the indices, got %v", k.tables)
+	if len(op.Tables) != len(op.IndexTypes) || !slices.IsSorted(op.Tables) {
+		return nil, status.Errorf(status.InvalidArgument, "tables must list, in order, a part for each of the indices, got %v", op.Tables)
 	}
-	k.activation, k.alpha, err = kernelkit.ReadActivation(c)
-	return k, err
+	return &join{op, kernelkit.Table(c)}, nil
 }
 
 // joinedPart is width floats of each row of the result.
@@ -70,7 +57,7 @@ func (*join) read(ctx *fallback.OpKernelContext, t, indices *tensor.Tensor) (par
 
 func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	memory := fallback.Local[[]joinedPart](ctx)
-	*memory = slices.Grow((*memory)[:0], k.parts)[:k.parts]
+	*memory = slices.Grow((*memory)[:0], k.Parts)[:k.Parts]
 	job := joinJob{join: k, parts: *memory}
 	defer clear(job.parts)
 
@@ -78,24 +65,24 @@ func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	lookups := 0
 	for i := range job.parts {
 		var indices *tensor.Tensor
-		if lookups < len(k.tables) && k.tables[lookups] == i {
-			indices = ctx.Input(k.parts + lookups)
+		if lookups < len(k.Tables) && k.Tables[lookups] == i {
+			indices = ctx.Input(k.IndicesInput(lookups))
 			lookups++
 		}
 		part, shape, err := k.read(ctx, ctx.Input(i), indices)
 		if err != nil {
 			return status.Annotate(err, "part %d", i)
 		}
-		if i > 0 && (!shape.Equal(leading) || k.stacks && part.width != job.parts[0].width) {
+		if i > 0 && (!shape.Equal(leading) || k.Stacks && part.width != job.parts[0].width) {
 			return status.Errorf(status.InvalidArgument, "part %d is %s by %d, but part 0 is %s by %d", i, shape, part.width, leading, job.parts[0].width)
 		}
 		job.parts[i], leading, job.width = part, shape, kernelkit.AddSizes(job.width, part.width)
 	}
 	shape := append(kernelkit.CopyShape(leading...), job.width)
-	if k.stacks {
-		shape = append(shape[:len(leading)], k.parts, job.parts[0].width)
+	if k.Stacks {
+		shape = append(shape[:len(leading)], k.Parts, job.parts[0].width)
 	}
-	job.scale, job.shift = tensor.Flat[float32](ctx.Input(ctx.NumInputs()-2)), tensor.Flat[float32](ctx.Input(ctx.NumInputs()-1))
+	job.scale, job.shift = tensor.Flat[float32](ctx.Input(k.ScaleInput())), tensor.Flat[float32](ctx.Input(k.ShiftInput()))
 	if n := len(job.scale); n != len(job.shift) || n > 0 && n != shape[len(shape)-1] {
 		return status.Errorf(status.InvalidArgument, "scale and shift have %d and %d elements, for a result of shape %s", n, len(job.shift), shape.String())
 	}
@@ -105,7 +92,7 @@ func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	const costPerFloat, costPerPart, costPerLookup = 0.15, 3, 15
 	job.out = tensor.Flat[float32](out)
-	return fallback.Parallel(ctx, leading.Len(), float64(job.width)*costPerFloat+float64(k.parts*costPerPart+lookups*costPerLookup), job)
+	return fallback.Parallel(ctx, leading.Len(), float64(job.width)*costPerFloat+float64(k.Parts*costPerPart+lookups*costPerLookup), job)
 }
 
 type joinJob struct {
@@ -132,8 +119,8 @@ func (j joinJob) Run(_, lo, hi int) {
 		if len(j.scale) > 0 {
 			j.table.ScaleShift(block, block, j.scale, j.shift)
 		}
-		if j.activation != simd.Identity {
-			j.table.Activate(j.activation, j.alpha, block, 1, len(block), len(block))
+		if !j.Activation.IsIdentity() {
+			j.table.Activate(j.Activation.Kind, j.Activation.Alpha, block, 1, len(block), len(block))
 		}
 	}
 }

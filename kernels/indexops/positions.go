@@ -12,11 +12,17 @@ import (
 )
 
 func init() {
-	kernelkit.DefineFunc(opmeta.Op("Where").Input("input: T").Output("index: int64").Attr("T: {numbertype, bool} = DT_BOOL"), where)
-	kernelkit.DefineFunc(opmeta.Op("InvertPermutation").Input("x: T").Output("y: T").Attr("T: {int32, int64} = DT_INT32"),
+	kernelkit.DefineFunc(opmeta.Op("Where").Input("input: T").Output("index: int64").Attr("T: {numbertype, bool} = DT_BOOL").
+		Shape(whereShape), where)
+	kernelkit.DefineFunc(opmeta.Op("InvertPermutation").Input("x: T").Output("y: T").Attr("T: {int32, int64} = DT_INT32").
+		SameShapeAs(0),
 		invertPermutation)
 	kernelkit.DefineFunc(opmeta.Op("UnravelIndex").Input("indices: Tidx", "dims: Tidx").Output("output: Tidx").
 		Attr("Tidx: {int32, int64} = DT_INT32"), unravelIndex)
+}
+
+func whereShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return opmeta.Shaped(opmeta.Unknown, opmeta.Known(c.Input(0).Rank()))
 }
 
 func where(ctx *fallback.OpKernelContext) error {

@@ -19,11 +19,13 @@ func init() {
 		}
 	}
 	kernelkit.Define(opmeta.Op("ScatterNd").Input("indices: Tindices", "updates: T", "shape: Tindices").Output("output: T").
-		Attr("T: type", narrowIndexType, policyAttr), scattering(scatter.Add, (*scatterer).intoZeros), scatter.Add.Constraint("T"))
+		Attr("T: type", narrowIndexType, policyAttr).
+		Shape(kernelkit.ShapeIn(2)), scattering(scatter.Add, (*scatterer).intoZeros), scatter.Add.Constraint("T"))
 	kernelkit.Define(opmeta.Op("ScatterNdNonAliasingAdd").Input("input: T", "indices: Tindices", "updates: T").Output("output: T").
-		Attr("T: {numbertype, bool}", indexType, policyAttr), scattering(scatter.Add, (*scatterer).intoCopy), scatter.Add.Constraint("T"))
+		Attr("T: {numbertype, bool}", indexType, policyAttr).
+		SameShapeAs(0), scattering(scatter.Add, (*scatterer).intoCopy), scatter.Add.Constraint("T"))
 	for _, op := range []scatter.Op{scatter.Assign, scatter.Add, scatter.Sub} {
-		kernelkit.Define(opmeta.Op("Inplace"+op.String()).Input("x: T", "i: int32", "v: T").Output("y: T").Attr("T: type"),
+		kernelkit.Define(opmeta.Op("Inplace"+op.String()).Input("x: T", "i: int32", "v: T").Output("y: T").Attr("T: type").SameShapeAs(0),
 			scattering(op, (*scatterer).intoWrappedRows), op.Constraint("T"))
 	}
 }
@@ -61,7 +63,7 @@ func defineCoordinateScatters(op scatter.Op) {
 		indices = "Tindices: {int16, int32, int64, uint16}"
 	}
 	kernelkit.Define(opmeta.Op("TensorScatter"+op.String()).Input("tensor: T", "indices: Tindices", "updates: T").Output("output: T").
-		Attr("T: type", indices, policyAttr), scattering(op, (*scatterer).intoCopy), op.Constraint("T"))
+		Attr("T: type", indices, policyAttr).SameShapeAs(0), scattering(op, (*scatterer).intoCopy), op.Constraint("T"))
 }
 
 // scatterer is what the scatters share. They differ in where their destination comes from.

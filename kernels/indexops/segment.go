@@ -32,7 +32,7 @@ func init() {
 			types, dtypes = "T: realnumbertype", kernelkit.Reals
 		}
 		reduction.defineSorted("Segment"+name, dtypes, opmeta.Op("Segment"+name).Input("data: T", "segment_ids: Tindices").
-			Attr(types, indexType))
+			Attr(types, indexType).Shape(segmentShape))
 		if name == "Mean" {
 			continue
 		}
@@ -41,7 +41,8 @@ func init() {
 			idType = narrowIndexType
 		}
 		kernelkit.Define(opmeta.Op("UnsortedSegment"+name).Input("data: T", "segment_ids: Tindices", "num_segments: Tnumsegments").
-			Output("output: T").Attr(types, idType, segmentCountType), reduction.newUnsorted, fallback.TypeConstraint("T", dtypes...))
+			Output("output: T").Attr(types, idType, segmentCountType).
+			Shape(unsortedSegmentShape), reduction.newUnsorted, fallback.TypeConstraint("T", dtypes...))
 	}
 	for _, name := range []string{"Sum", "Mean", "SqrtN"} {
 		reduction, types, dtypes := reductions[name], "T: {bfloat16, half, float, double}", kernelkit.Floats
@@ -51,12 +52,18 @@ func init() {
 		const idType, gradient = "Tsegmentids: {int32, int64} = DT_INT32", "sparse_gradient: bool = false"
 		start := func(name string) *opmeta.Builder {
 			return opmeta.Op(name).Input("data: T", "indices: Tidx", "segment_ids: Tsegmentids").
-				Attr(types, "Tidx: {int32, int64} = DT_INT32")
+				Attr(types, "Tidx: {int32, int64} = DT_INT32").Shape(segmentShape)
 		}
 		plain, counted := "SparseSegment"+name, "SparseSegment"+name+"WithNumSegments"
 		reduction.defineSorted(plain, dtypes, start(plain).Attr(idType, gradient))
 		reduction.defineSorted(counted, dtypes, start(counted).Input("num_segments: Tnumsegments").Attr(segmentCountType, idType, gradient))
 	}
+}
+
+func segmentShape(c *opmeta.ShapeContext) opmeta.Fact { return c.Input(0).Splice(0, 1, opmeta.Unknown) }
+
+func unsortedSegmentShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return c.Input(0).Splice(0, c.Input(1).Rank(), c.Input(2).Element())
 }
 
 func (r segmentReduction) defineSorted(name string, dtypes []tensor.DType, op *opmeta.Builder) {

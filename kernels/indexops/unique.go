@@ -17,7 +17,7 @@ func init() {
 	hasValues := fallback.TypeConstraint("T", kernelkit.Values...)
 	for name, counts := range map[string][]string{"Unique": nil, "UniqueWithCounts": {"count: out_idx"}} {
 		kernelkit.DefineFunc(opmeta.Op(name).Input("x: T").Output("y: T", "idx: out_idx").Output(counts...).
-			Attr("T: type", outIndex), unique, hasValues)
+			Attr("T: type", outIndex).Shape(kernelkit.RankShape(1), kernelkit.RankShape(1)), unique, hasValues)
 		kernelkit.DefineFunc(opmeta.Op(name+"V2").Input("x: T", "axis: Taxis").Output("y: T", "idx: out_idx").Output(counts...).
 			Attr("T: type", "Taxis: {int32, int64} = DT_INT64", outIndex), unique, hasValues)
 	}

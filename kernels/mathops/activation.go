@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
@@ -20,7 +21,7 @@ var leakyReluAttrs = []string{"alpha: float = 0.2", typeAttr(floatTypes) + " = D
 func init() {
 	declareActivation := func(ops string, attrs ...string) {
 		declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
-			return op.Input("features: T").Output("activations: T").Attr(attrs...)
+			return op.Input("features: T").Output("activations: T").Attr(attrs...).Traits(infallible)
 		})
 	}
 	declareActivation("Relu", typeAttr(realTypes, "qint8"))
@@ -58,7 +59,7 @@ func registerActivations[T tensor.Float]() {
 func newVectorizedLeakyRelu(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	var alpha float32
 	err := c.GetAttr("alpha", &alpha)
-	return new(vectorizedActivation(kernelkit.Table(c), simd.LeakyRelu, alpha)), err
+	return new(vectorizedActivation(kernelkit.Table(c), fused.Activation{Kind: simd.LeakyRelu, Alpha: alpha})), err
 }
 
 func newLeakyRelu(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {

@@ -9,9 +9,9 @@ import (
 
 func init() {
 	opmeta.Register(opmeta.Op("AddN").Input("inputs: N * T").Output("sum: T").
-		Attr("N: int >= 1", typeAttr(numberTypes, quantizedTypes, "variant")).Commutative())
+		Attr("N: int >= 1", typeAttr(numberTypes, quantizedTypes, "variant")).Commutative().SameShapeAs(0))
 	opmeta.Register(opmeta.Op("AccumulateNV2").Input("inputs: N * T").Output("sum: T").
-		Attr("N: int >= 1", "T: numbertype", "shape: shape").Commutative())
+		Attr("N: int >= 1", "T: numbertype", "shape: shape").Commutative().SameShapeAs(0))
 
 	for _, op := range []string{"AddN", "AccumulateNV2"} {
 		register[float32](op, newAddN[float32])

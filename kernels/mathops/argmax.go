@@ -13,7 +13,8 @@ import (
 
 func init() {
 	signature := func(op string) *opmeta.Builder {
-		return opmeta.Op(op).Input("input: T", "dimension: Tidx").Output("output: output_type").Attr(typeAttr(realTypes, quantizedTypes, "bool"))
+		return opmeta.Op(op).Input("input: T", "dimension: Tidx").Output("output: output_type").Attr(typeAttr(realTypes, quantizedTypes, "bool")).
+			Shape(reducedShape).CostPerElement(kernelkit.LoopOperations)
 	}
 	opmeta.Register(signature("ArgMax").Attr("Tidx: {int16, int32, int64} = DT_INT32", "output_type: {int16, uint16, int32, int64} = DT_INT64"))
 	opmeta.Register(signature("ArgMin").Attr(indexAttr, "output_type: {int32, int64} = DT_INT64"))

@@ -3,15 +3,19 @@ package mathops
 import (
 	"math"
 
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
-	declareBinary("Add", inexactTypes, signedTypes, "uint8, string")
-	declareBinary("Sub", numberTypes)
-	declareCommutative("AddV2 Mul", numberTypes)
+	sums := sizeArithmetic((*opmeta.Symbols).Sum)
+	products := sizeArithmetic(func(s *opmeta.Symbols, x, y opmeta.Dim) opmeta.Dim { return s.Product(x, y) })
+	opmeta.Register(binarySignature(opmeta.Op("Add"), inexactTypes, signedTypes, "uint8, string").Traits(infallible).Shape(sums))
+	opmeta.Register(binarySignature(opmeta.Op("AddV2"), numberTypes).Commutative().Traits(infallible).Shape(sums))
+	opmeta.Register(binarySignature(opmeta.Op("Sub"), numberTypes).Traits(infallible).Shape(sizeArithmetic((*opmeta.Symbols).Difference)))
+	opmeta.Register(binarySignature(opmeta.Op("Mul"), numberTypes).Commutative().Traits(infallible).Shape(products))
 	declareCommutative("SquaredDifference", inexactTypes, "int32, int64")
-	declareBinary("Maximum Minimum", realTypes)
+	declare("Maximum Minimum", func(op *opmeta.Builder) *opmeta.Builder { return binarySignature(op, realTypes).Traits(infallible) })
 	declareBinary("MulNoNan", inexactTypes)
 	declareUnary("Square", numberTypes)
 	declareUnary("Neg Sign Round", inexactTypes, signedTypes)
@@ -34,6 +38,24 @@ func init() {
 	registerBinary("Add", functionCost, add[string])
 	registerBinary("SquaredDifference", loopCost, squaredDifference[int32])
 	registerBinary("SquaredDifference", loopCost, squaredDifference[int64])
+}
+
+// sizeArithmetic returns the shape function of an operator that also follows the elements of short integer
+// vectors, since models compute their shapes with it.
+func sizeArithmetic(operator func(s *opmeta.Symbols, x, y opmeta.Dim) opmeta.Dim) opmeta.ShapeFunc {
+	return func(c *opmeta.ShapeContext) opmeta.Fact {
+		result := c.BroadcastInputs()
+		x := c.Input(0).Values
+		y := c.Input(1).Values
+		if len(x) == 0 || len(y) == 0 || len(x) != len(y) && min(len(x), len(y)) != 1 {
+			return result
+		}
+		result.Values = make([]opmeta.Dim, max(len(x), len(y)))
+		for i := range result.Values {
+			result.Values[i] = operator(c.Symbols, x[i%len(x)], y[i%len(y)])
+		}
+		return result
+	}
 }
 
 func registerArithmetic[T tensor.Number]() {

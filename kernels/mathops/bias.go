@@ -11,8 +11,9 @@ import (
 
 func init() {
 	const dataFormat = "data_format: {'NHWC', 'NCHW'} = 'NHWC'"
-	opmeta.Register(opmeta.Op("BiasAdd").Input("value: T", "bias: T").Output("output: T").Attr("T: numbertype", dataFormat))
-	opmeta.Register(opmeta.Op("BiasAddV1").Input("value: T", "bias: T").Output("output: T").Attr("T: numbertype"))
+	opmeta.Register(opmeta.Op("BiasAdd").Input("value: T", "bias: T").Output("output: T").Attr("T: numbertype", dataFormat).
+		SameShapeAs(0))
+	opmeta.Register(opmeta.Op("BiasAddV1").Input("value: T", "bias: T").Output("output: T").Attr("T: numbertype").SameShapeAs(0))
 	opmeta.Register(opmeta.Op("BiasAddGrad").Input("out_backprop: T").Output("output: T").Attr("T: numbertype", dataFormat))
 
 	registerBias[float32]()

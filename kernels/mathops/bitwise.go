@@ -14,10 +14,10 @@ func init() {
 	declareCommutative("BitwiseAnd BitwiseOr BitwiseXor", integerTypes)
 	declareBinary("LeftShift RightShift", integerTypes)
 	declareUnary("Invert", integerTypes)
-	opmeta.Register(opmeta.Op("PopulationCount").Input("x: T").Output("y: uint8").Attr(typeAttr(integerTypes)))
-	opmeta.Register(opmeta.Op("LogicalNot").Input("x: bool").Output("y: bool"))
+	opmeta.Register(opmeta.Op("PopulationCount").Input("x: T").Output("y: uint8").Attr(typeAttr(integerTypes)).Traits(infallible))
+	opmeta.Register(opmeta.Op("LogicalNot").Input("x: bool").Output("y: bool").Traits(infallible))
 	declare("LogicalAnd LogicalOr", func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("x: bool", "y: bool").Output("z: bool").Commutative()
+		return op.Input("x: bool", "y: bool").Output("z: bool").Commutative().Traits(infallible)
 	})
 
 	registerBitwise[int8]()

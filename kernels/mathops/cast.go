@@ -10,7 +10,8 @@ import (
 )
 
 func init() {
-	opmeta.Register(opmeta.Op("Cast").Input("x: SrcT").Output("y: DstT").Attr("SrcT: type", "DstT: type", "Truncate: bool = false"))
+	opmeta.Register(opmeta.Op("Cast").Input("x: SrcT").Output("y: DstT").Attr("SrcT: type", "DstT: type", "Truncate: bool = false").
+		Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return c.Input(0) }).Traits(infallible))
 	fallback.RegisterKernel("Cast", newCast)
 }
 

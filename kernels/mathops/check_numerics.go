@@ -12,7 +12,8 @@ import (
 
 func init() {
 	for _, op := range []string{"CheckNumerics", "CheckNumericsV2"} {
-		opmeta.Register(opmeta.Op(op).Input("tensor: T").Output("output: T").Attr(typeAttr(floatTypes), "message: string").Stateful())
+		opmeta.Register(opmeta.Op(op).Input("tensor: T").Output("output: T").Attr(typeAttr(floatTypes), "message: string").Stateful().
+			SameShapeAs(0))
 		register[float32](op, newCheckNumerics[float32])
 		register[float64](op, newCheckNumerics[float64])
 	}

@@ -11,7 +11,8 @@ import (
 )
 
 func init() {
-	opmeta.Register(opmeta.Op("ClipByValue").Input("t: T", "clip_value_min: T", "clip_value_max: T").Output("output: T").Attr("T: numbertype"))
+	opmeta.Register(opmeta.Op("ClipByValue").Input("t: T", "clip_value_min: T", "clip_value_max: T").Output("output: T").Attr("T: numbertype").
+		SameShapeAs(0))
 
 	register[float32]("ClipByValue", func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		return &vectorizedClip{kernelkit.Table(c), newClip(clip[float32])}, nil

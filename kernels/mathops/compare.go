@@ -13,14 +13,15 @@ import (
 func init() {
 	comparison := func(op *opmeta.Builder) *opmeta.Builder { return op.Input("x: T", "y: T").Output("z: bool") }
 	declare("Less LessEqual Greater GreaterEqual", func(op *opmeta.Builder) *opmeta.Builder {
-		return comparison(op).Attr("T: realnumbertype")
+		return comparison(op).Attr("T: realnumbertype").Traits(infallible)
 	})
 	declare("Equal NotEqual", func(op *opmeta.Builder) *opmeta.Builder {
-		return comparison(op).Attr("T: type", "incompatible_shape_error: bool = true").Commutative()
+		return comparison(op).Attr("T: type", "incompatible_shape_error: bool = true").Commutative().Shape(equalityShape)
 	})
-	opmeta.Register(comparison(opmeta.Op("ApproximateEqual")).Attr("T: numbertype", "tolerance: float = 0.00001").Commutative())
+	opmeta.Register(comparison(opmeta.Op("ApproximateEqual")).Attr("T: numbertype", "tolerance: float = 0.00001").Commutative().
+		SameShapeAs(0))
 	declare("IsNan IsInf IsFinite", func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("x: T").Output("y: bool").Attr(typeAttr(floatTypes))
+		return op.Input("x: T").Output("y: bool").Attr(typeAttr(floatTypes)).Traits(infallible)
 	})
 
 	registerFloatComparisons[float32]()
@@ -37,6 +38,13 @@ func init() {
 	registerEquality[complex128]()
 	registerEquality[bool]()
 	registerEquality[string]()
+}
+
+func equalityShape(c *opmeta.ShapeContext) opmeta.Fact {
+	if !c.BoolAttr("incompatible_shape_error") {
+		return opmeta.Fact{} // Shapes that do not broadcast give a scalar.
+	}
+	return c.BroadcastInputs()
 }
 
 func registerEquality[T comparable]() {

@@ -13,12 +13,13 @@ import (
 func init() {
 	toReal := []string{"T: {complex64, complex128} = DT_COMPLEX64", "Tout: {float, double} = DT_FLOAT"}
 	declare("Real Imag Angle", func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("input: T").Output("output: Tout").Attr(toReal...)
+		return op.Input("input: T").Output("output: Tout").Attr(toReal...).Traits(infallible)
 	})
-	opmeta.Register(opmeta.Op("ComplexAbs").Input("x: T").Output("y: Tout").Attr(toReal...))
-	opmeta.Register(opmeta.Op("Conj").Input("input: T").Output("output: T").Attr("T: {complex64, complex128, variant} = DT_COMPLEX64"))
+	opmeta.Register(opmeta.Op("ComplexAbs").Input("x: T").Output("y: Tout").Attr(toReal...).Traits(infallible))
+	opmeta.Register(opmeta.Op("Conj").Input("input: T").Output("output: T").Attr("T: {complex64, complex128, variant} = DT_COMPLEX64").
+		Traits(infallible))
 	opmeta.Register(opmeta.Op("Complex").Input("real: T", "imag: T").Output("out: Tout").
-		Attr("T: {float, double} = DT_FLOAT", "Tout: {complex64, complex128} = DT_COMPLEX64"))
+		Attr("T: {float, double} = DT_FLOAT", "Tout: {complex64, complex128} = DT_COMPLEX64").Traits(infallible))
 
 	registerComplexParts[complex64, float32]()
 	registerComplexParts[complex128, float64]()

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	opmeta.Register(opmeta.Op("Cross").Input("a: T", "b: T").Output("product: T").Attr("T: realnumbertype"))
+	opmeta.Register(opmeta.Op("Cross").Input("a: T", "b: T").Output("product: T").Attr("T: realnumbertype").SameShapeAs(0))
 
 	registerCross[float32]()
 	registerCross[float64]()

@@ -6,12 +6,16 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
-	declareBinary("Div RealDiv FloorDiv TruncateDiv", numberTypes)
+	declareBinary("RealDiv", numberTypes)
+	declare("Div FloorDiv TruncateDiv", func(op *opmeta.Builder) *opmeta.Builder {
+		return binarySignature(op, numberTypes).Shape(sizeArithmetic(exactQuotient))
+	})
 	declareBinary("DivNoNan Xdivy", inexactTypes)
 	declareBinary("FloorMod", realTypes)
 	declareBinary("Mod TruncateMod", floatTypes, "int32, int64")
@@ -33,6 +37,14 @@ func init() {
 		registerChecked(op, checkDivisors, remainder[int32])
 		registerChecked(op, checkDivisors, remainder[int64])
 	}
+}
+
+// exactQuotient divides only by a number, because a symbol may be 0, and the division must then fail.
+func exactQuotient(s *opmeta.Symbols, x, y opmeta.Dim) opmeta.Dim {
+	if _, isNumber := y.Value(); !isNumber {
+		return opmeta.Unknown
+	}
+	return s.Quotient(x, y)
 }
 
 func registerInexactDivision[T inexact]() {

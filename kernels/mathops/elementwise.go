@@ -8,16 +8,19 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+// infallible is the traits of an elementwise op that refuses no value.
+const infallible = opmeta.Elementwise | opmeta.Infallible
+
 // declareUnary declares ops from x to y, both of one of the types.
 func declareUnary(ops string, types ...string) {
 	declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("x: T").Output("y: T").Attr(typeAttr(types...))
+		return op.Input("x: T").Output("y: T").Attr(typeAttr(types...)).Traits(infallible)
 	})
 }
 
 // binarySignature is that of an op from x and y to z, all of one of the types.
 func binarySignature(op *opmeta.Builder, types ...string) *opmeta.Builder {
-	return op.Input("x: T", "y: T").Output("z: T").Attr(typeAttr(types...))
+	return op.Input("x: T", "y: T").Output("z: T").Attr(typeAttr(types...)).Elementwise()
 }
 
 func declareBinary(ops string, types ...string) {
@@ -25,7 +28,9 @@ func declareBinary(ops string, types ...string) {
 }
 
 func declareCommutative(ops string, types ...string) {
-	declare(ops, func(op *opmeta.Builder) *opmeta.Builder { return binarySignature(op, types...).Commutative() })
+	declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
+		return binarySignature(op, types...).Commutative().Traits(infallible)
+	})
 }
 
 // unary is the kernel of a function of one element. Its loop must allow dst to be x.

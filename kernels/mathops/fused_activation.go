@@ -2,29 +2,28 @@ package mathops
 
 import (
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
-	kernelkit.Define(opmeta.Op("_KfrtActivation").Input("x: float").Output("y: float").Attr(kernelkit.ActivationAttrs...), newActivation)
-	kernelkit.Define(opmeta.Op("_KfrtScaleShift").Input("x: float", "scale: float", "shift: float").Output("y: float").
-		Attr(kernelkit.ActivationAttrs...), newScaleShift)
+	fallback.RegisterKernel(fused.OpActivation, newActivation)
+	fallback.RegisterKernel(fused.OpScaleShift, newScaleShift)
 }
 
 func newActivation(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	kind, alpha, err := kernelkit.ReadActivation(c)
-	return new(vectorizedActivation(kernelkit.Table(c), kind, alpha)), err
+	op, err := fused.Read[fused.Activate](c.Attrs())
+	return new(vectorizedActivation(kernelkit.Table(c), op.Activation)), err
 }
 
-func vectorizedActivation(t *simd.Table, kind simd.Activation, alpha float32) unary[float32, float32] {
+func vectorizedActivation(t *simd.Table, activation fused.Activation) unary[float32, float32] {
 	var loop simd.Unary
 	cost := vectorFunctionCost
-	switch kind {
+	switch activation.Kind {
 	case simd.Identity:
 		loop, cost = func(dst, x []float32) { copy(dst, x) }, vectorCost
 	case simd.Relu:
@@ -32,7 +31,7 @@ func vectorizedActivation(t *simd.Table, kind simd.Activation, alpha float32) un
 	case simd.Relu6:
 		return vectorizedUnary(t, "Relu6")
 	case simd.LeakyRelu:
-		loop, cost = func(dst, x []float32) { t.LeakyRelu(dst, x, alpha) }, vectorCost
+		loop, cost = func(dst, x []float32) { t.LeakyRelu(dst, x, activation.Alpha) }, vectorCost
 	case simd.HardSigmoid:
 		loop, cost = t.HardSigmoid, vectorCost
 	case simd.HardSwish:
@@ -62,11 +61,11 @@ type scaleShift struct {
 }
 
 func newScaleShift(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	kind, alpha, err := kernelkit.ReadActivation(c)
+	op, err := fused.Read[fused.Activate](c.Attrs())
 	table := kernelkit.Table(c)
 	k := &scaleShift{table: table, cost: costOn(table, vectorCost)}
-	if kind != simd.Identity {
-		activation := vectorizedActivation(table, kind, alpha)
+	if !op.Activation.IsIdentity() {
+		activation := vectorizedActivation(table, op.Activation)
 		k.activate, k.cost = activation.loop, max(k.cost, activation.cost)
 	}
 	return k, err
@@ -85,11 +84,11 @@ func (k *scaleShift) Compute(ctx *fallback.OpKernelContext) error {
 	if 0 < channels && channels < minScaleShiftRow && x.Len() >= 4*broadcast.BlockLen {
 		rowLen *= max(vectorLen, minScaleShiftRow/channels/vectorLen*vectorLen)
 	}
-	scale, err := coefficientRow(ctx, ctx.Input(1), channels, rowLen, 1)
+	scale, err := coefficientRow(ctx, ctx.Input(fused.ChannelScaleInput), channels, rowLen, 1)
 	if err != nil {
 		return status.Annotate(err, "scale")
 	}
-	shift, err := coefficientRow(ctx, ctx.Input(2), channels, rowLen, 0)
+	shift, err := coefficientRow(ctx, ctx.Input(fused.ChannelShiftInput), channels, rowLen, 0)
 	if err != nil {
 		return status.Annotate(err, "shift")
 	}

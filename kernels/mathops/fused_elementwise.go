@@ -4,19 +4,17 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
-	kernelkit.Define(opmeta.Op("_KfrtElementwise").Input("inputs: N * float").Output("y: float").
-		Attr("N: int >= 1", "steps: list(string)", "operands: list(int)", "alphas: list(float) = []"),
-		func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-			p, err := compileProgram(c)
-			return &fusedElementwise{p}, err
-		})
+	fallback.RegisterKernel(fused.OpElementwise, func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+		p, err := compileProgram(c)
+		return &fusedElementwise{p}, err
+	})
 }
 
 // fusedElementwise runs a whole program on one cache-sized block after another.

@@ -1,9 +1,8 @@
 package mathops
 
 import (
-	"cmp"
-
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/broadcast"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -27,16 +26,13 @@ type step struct {
 	dst, x, y int
 }
 
-// compileProgram reads the attributes of _KfrtElementwise. Step i applies steps[i] to the values numbered
-// operands[2i] and operands[2i+1], the second being -1 for a unary step. The inputs are numbered first, and
-// then the results of the steps.
+// compileProgram reads a [fused.Chain].
 func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
-	var names []string
-	var operands []int
-	var alphas []float32
-	if err := cmp.Or(c.GetAttr("steps", &names), c.GetAttr("operands", &operands), c.GetAttr("alphas", &alphas)); err != nil {
+	chain, err := fused.Read[fused.Chain](c.Attrs())
+	if err != nil {
 		return nil, err
 	}
+	names, operands, alphas := chain.Steps, chain.Operands, chain.Alphas
 	if len(names) == 0 || len(operands) != 2*len(names) || len(alphas) != 0 && len(alphas) != len(names) {
 		return nil, status.Errorf(status.InvalidArgument, "a chain needs steps, with two operands and an alpha each; got %d, %d and %d",
 			len(names), len(operands), len(alphas))
@@ -57,7 +53,7 @@ func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
 // addStep appends a step whose operands are still numbers of values.
 func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) error {
 	s, known := step{opcode: opcodes[name], x: x, y: y}, p.inputs+len(p.steps)
-	if x < 0 || x >= known || y < -1 || y >= known {
+	if x < 0 || x >= known || y < fused.NoOperand || y >= known {
 		return status.Errorf(status.InvalidArgument, "operands %d and %d are not among the %d earlier values", x, y, known)
 	}
 	if y >= 0 {
@@ -67,8 +63,8 @@ func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) e
 		p.cost += s.binary.Cost
 	} else {
 		function := vectorizedUnary(t, name)
-		if kind, err := kernelkit.ParseActivation(name); err == nil {
-			function = vectorizedActivation(t, kind, alpha)
+		if activation, err := fused.ParseActivation(name, alpha); err == nil {
+			function = vectorizedActivation(t, activation)
 		}
 		if function.loop == nil {
 			return status.Errorf(status.InvalidArgument, "unknown unary function %q", name)

@@ -15,7 +15,7 @@ import (
 func init() {
 	declareGradient := func(ops, second string, attrs ...string) {
 		declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
-			return op.Input("gradients: T", second).Output("backprops: T").Attr(attrs...)
+			return op.Input("gradients: T", second).Output("backprops: T").Attr(attrs...).SameShapeAs(0)
 		})
 	}
 	declareGradient("ReluGrad Relu6Grad", "features: T", "T: realnumbertype")
@@ -23,7 +23,7 @@ func init() {
 	declareGradient("LeakyReluGrad", "features: T", leakyReluAttrs...)
 	declareGradient("EluGrad SeluGrad", "outputs: T", typeAttr(floatTypes))
 	declare("TanhGrad SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad InvGrad", func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("y: T", "dy: T").Output("z: T").Attr(typeAttr(inexactTypes))
+		return op.Input("y: T", "dy: T").Output("z: T").Attr(typeAttr(inexactTypes)).SameShapeAs(0)
 	})
 
 	registerFloatGradients[float32]()

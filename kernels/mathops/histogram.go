@@ -14,7 +14,8 @@ import (
 
 func init() {
 	const types = "T: {int32, int64, float, double}"
-	opmeta.Register(opmeta.Op("Bucketize").Input("input: T").Output("output: int32").Attr(types, "boundaries: list(float)"))
+	opmeta.Register(opmeta.Op("Bucketize").Input("input: T").Output("output: int32").Attr(types, "boundaries: list(float)").
+		Traits(infallible).CostPerElement(kernelkit.LoopOperations))
 	opmeta.Register(opmeta.Op("HistogramFixedWidth").Input("values: T", "value_range: T", "nbins: int32").Output("out: dtype").
 		Attr(types, "dtype: {int32, int64} = DT_INT32"))
 

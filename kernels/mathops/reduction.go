@@ -12,15 +12,16 @@ import (
 )
 
 func init() {
-	declareReduction := func(ops, element string, attrs ...string) {
+	declareReduction := func(ops string, shape opmeta.ShapeFunc, element string, attrs ...string) {
 		declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
 			return op.Input("input: "+element, "reduction_indices: Tidx").Output("output: " + element).
-				Attr("keep_dims: bool = false").Attr(attrs...).Attr(indexAttr)
+				Attr("keep_dims: bool = false").Attr(attrs...).Attr(indexAttr).Shape(shape)
 		})
 	}
-	declareReduction("Sum Mean Prod EuclideanNorm", "T", "T: numbertype")
-	declareReduction("Max Min", "T", typeAttr(realTypes, quantizedTypes))
-	declareReduction("All Any", "bool")
+	declareReduction("Sum Mean EuclideanNorm", reducedShape, "T", "T: numbertype")
+	declareReduction("Prod", productShape, "T", "T: numbertype")
+	declareReduction("Max Min", reducedShape, "T", typeAttr(realTypes, quantizedTypes))
+	declareReduction("All Any", reducedShape, "bool")
 
 	registerFloatReductions[float32]()
 	registerFloatReductions[float64]()
@@ -36,6 +37,33 @@ func init() {
 	registerComplexReductions[complex128]()
 	fallback.RegisterKernel("All", newPlainReduction(newAll))
 	fallback.RegisterKernel("Any", newPlainReduction(newAny))
+}
+
+func reducedShape(c *opmeta.ShapeContext) opmeta.Fact {
+	x := c.Input(0)
+	axes, areKnown := c.Input(1).Ints()
+	isReduced, areValid := opmeta.Axes(axes, x.Rank())
+	if !areKnown || !areValid {
+		return opmeta.Fact{}
+	}
+	reduced := opmeta.Shaped()
+	for i, size := range x.Dims {
+		if !isReduced[i] {
+			reduced.Dims = append(reduced.Dims, size)
+		} else if c.BoolAttr("keep_dims") {
+			reduced.Dims = append(reduced.Dims, opmeta.Known(1))
+		}
+	}
+	return reduced
+}
+
+// productShape follows the product of some sizes.
+func productShape(c *opmeta.ShapeContext) opmeta.Fact {
+	reduced := reducedShape(c)
+	if factors := c.Input(0).Values; reduced.Ranked && factors != nil && len(c.Input(1).Values) == 1 {
+		reduced.Values = []opmeta.Dim{c.Product(factors...)}
+	}
+	return reduced
 }
 
 func registerNumberReductions[T tensor.Number](square, root func(dst, x []T)) {

@@ -13,7 +13,8 @@ import (
 func init() {
 	declareScan := func(ops, types string) {
 		declare(ops, func(op *opmeta.Builder) *opmeta.Builder {
-			return op.Input("x: T", "axis: Tidx").Output("out: T").Attr("exclusive: bool = false", "reverse: bool = false", types, indexAttr)
+			return op.Input("x: T", "axis: Tidx").Output("out: T").Attr("exclusive: bool = false", "reverse: bool = false", types, indexAttr).
+				SameShapeAs(0).CostPerElement(kernelkit.LoopOperations)
 		})
 	}
 	declareScan("Cumsum Cumprod", "T: numbertype")

@@ -10,39 +10,47 @@ import (
 )
 
 func init() {
-	for _, op := range []string{"Select", "SelectV2"} {
-		opmeta.Register(opmeta.Op(op).Input("condition: bool", "t: T", "e: T").Output("output: T").Attr("T: type"))
-		fallback.RegisterKernel(op, newSelect)
+	signature := func(name string) *opmeta.Builder {
+		return opmeta.Op(name).Input("condition: bool", "t: T", "e: T").Output("output: T").Attr("T: type")
 	}
+	kernelkit.Define(signature("Select").Shape(selectShape), selectForm{picksRows: true}.newKernel)
+	kernelkit.Define(signature("SelectV2").Traits(infallible), selectForm{}.newKernel)
 }
 
-type selectKernel[T any] struct {
-	choose broadcast.Ternary[bool, T]
+func selectShape(c *opmeta.ShapeContext) opmeta.Fact { return c.Input(1).Shape().Refine(c.Input(2)) }
+
+// selectForm tells Select from SelectV2.
+type selectForm struct {
 	// picksRows is set for Select, which does not broadcast, except that a vector condition picks whole rows.
 	picksRows bool
 }
 
-func newSelect(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+type selectKernel[T any] struct {
+	selectForm
+	choose broadcast.Ternary[bool, T]
+}
+
+func (form selectForm) newKernel(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	switch dtype := c.OutputDType(0); {
 	case dtype == tensor.String:
-		return newSelectOf[string](c), nil
+		return newSelectOf[string](form), nil
 	case !dtype.IsPlain():
-		return newSelectOf[any](c), nil
+		return newSelectOf[any](form), nil
 	case dtype.Size() == 1:
-		return newSelectOf[uint8](c), nil
+		return newSelectOf[uint8](form), nil
 	case dtype.Size() == 2:
-		return newSelectOf[uint16](c), nil
+		return newSelectOf[uint16](form), nil
 	case dtype.Size() == 4:
-		return newSelectOf[uint32](c), nil
+		return newSelectOf[uint32](form), nil
 	case dtype.Size() == 8:
-		return newSelectOf[uint64](c), nil
+		return newSelectOf[uint64](form), nil
 	default:
-		return newSelectOf[complex128](c), nil
+		return newSelectOf[complex128](form), nil
 	}
 }
 
-func newSelectOf[T any](c *fallback.OpKernelConstruction) fallback.OpKernel {
-	return &selectKernel[T]{broadcast.Ternary[bool, T]{Vectors: choose[T], Cost: loopCost}, c.Op() == "Select"}
+func newSelectOf[T any](form selectForm) fallback.OpKernel {
+	return &selectKernel[T]{form, broadcast.Ternary[bool, T]{Vectors: choose[T], Cost: loopCost}}
 }
 
 func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {

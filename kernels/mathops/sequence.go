@@ -13,8 +13,9 @@ import (
 
 func init() {
 	opmeta.Register(opmeta.Op("Range").Input("start: Tidx", "limit: Tidx", "delta: Tidx").Output("output: Tidx").
-		Attr("Tidx: {" + floatTypes + ", " + signedTypes + ", uint16, uint32} = DT_INT32"))
-	opmeta.Register(opmeta.Op("LinSpace").Input("start: T", "stop: T", "num: Tidx").Output("output: T").Attr(typeAttr(floatTypes), indexAttr))
+		Attr("Tidx: {" + floatTypes + ", " + signedTypes + ", uint16, uint32} = DT_INT32").Shape(rangeShape))
+	opmeta.Register(opmeta.Op("LinSpace").Input("start: T", "stop: T", "num: Tidx").Output("output: T").Attr(typeAttr(floatTypes), indexAttr).
+		Shape(kernelkit.RankShape(1)))
 
 	registerRange(countFloats[float32])
 	registerRange(countFloats[float64])
@@ -23,6 +24,13 @@ func init() {
 	fallback.RegisterKernel("Range", kernelkit.ViaFloat32, fallback.TypeConstraint("Tidx", kernelkit.Halves...))
 	register[float32]("LinSpace", fallback.FactoryOf(linSpace[float32]))
 	register[float64]("LinSpace", fallback.FactoryOf(linSpace[float64]))
+}
+
+func rangeShape(c *opmeta.ShapeContext) opmeta.Fact {
+	if !c.Input(2).Element().Is(1) {
+		return opmeta.OfRank(1)
+	}
+	return opmeta.Shaped(c.Difference(c.Input(1).Element(), c.Input(0).Element()))
 }
 
 // registerRange takes the function that counts the elements of a valid range.

@@ -39,12 +39,16 @@ func init() {
 		declareUnary(f.op, floatTypes)
 	}
 	declare("Igamma Igammac", func(op *opmeta.Builder) *opmeta.Builder {
-		return op.Input("a: T", "x: T").Output("z: T").Attr(typeAttr(floatTypes))
+		return op.Input("a: T", "x: T").Output("z: T").Attr(typeAttr(floatTypes)).
+			Elementwise().CostPerElement(100 * kernelkit.LoopOperations)
 	})
-	opmeta.Register(opmeta.Op("Zeta").Input("x: T", "q: T").Output("z: T").Attr("T: {float, double}"))
-	opmeta.Register(opmeta.Op("Polygamma").Input("a: T", "x: T").Output("z: T").Attr("T: {float, double}"))
+	opmeta.Register(opmeta.Op("Zeta").Input("x: T", "q: T").Output("z: T").Attr("T: {float, double}").
+		Elementwise().CostPerElement(100 * kernelkit.LoopOperations))
+	opmeta.Register(opmeta.Op("Polygamma").Input("a: T", "x: T").Output("z: T").Attr("T: {float, double}").
+		Elementwise().CostPerElement(100 * kernelkit.LoopOperations))
 	opmeta.Register(opmeta.Op("Betainc").Input("a: T", "b: T", "x: T").Output("z: T").Attr("T: {float, double}"))
-	opmeta.Register(opmeta.Op("NextAfter").Input("x1: T", "x2: T").Output("output: T").Attr("T: {double, float} = DT_FLOAT"))
+	opmeta.Register(opmeta.Op("NextAfter").Input("x1: T", "x2: T").Output("output: T").Attr("T: {double, float} = DT_FLOAT").
+		Traits(infallible))
 
 	registerSpecial(math.Nextafter32)
 	registerSpecial(math.Nextafter)

@@ -43,7 +43,7 @@ func init() {
 	}
 	declareBinary("Pow", inexactTypes, signedTypes)
 	declareBinary("Xlogy Xlog1py", inexactTypes)
-	opmeta.Register(opmeta.Op("Atan2").Input("y: T", "x: T").Output("z: T").Attr(typeAttr(floatTypes)))
+	opmeta.Register(opmeta.Op("Atan2").Input("y: T", "x: T").Output("z: T").Attr(typeAttr(floatTypes)).Traits(infallible))
 
 	registerRealFunctions[float32]()
 	registerRealFunctions[float64]()

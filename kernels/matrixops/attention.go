@@ -1,39 +1,30 @@
 package matrixops
 
 import (
-	"cmp"
-
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	opmeta.Register(opmeta.Op("_KfrtAttention").
-		Input("query: float", "key: float", "value: float", "mask: num_masks * float").Output("output: float").
-		Attr("num_masks: int >= 0 = 0", "scale: float = 1", "heads_first: bool = false", "output_heads_first: bool = false"))
-	fallback.RegisterKernel("_KfrtAttention", newAttention)
-}
+func init() { fallback.RegisterKernel(fused.OpAttention, newAttention) }
 
 // attention is softmax(scale * query·keyᵀ + mask)·value. A task is one block of queries of one head, whose
 // scores never leave the cache. Heads are read and written where they lie, so nothing is transposed.
 type attention struct {
-	kernels                      *matrix.Kernels
-	scale                        float32
-	headsFirst, outputHeadsFirst bool
+	kernels *matrix.Kernels
+	fused.Attention
 }
 
 func newAttention(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &attention{kernels: matrix.For(kernelkit.Table(c))}
-	err := cmp.Or(c.GetAttr("scale", &k.scale), c.GetAttr("heads_first", &k.headsFirst), c.GetAttr("output_heads_first", &k.outputHeadsFirst))
-	if err == nil && (c.NumInputs() > 4 || !(k.scale > 0)) {
-		err = status.Errorf(status.InvalidArgument, "attention takes at most one mask, and a positive scale")
+	op, err := fused.Read[fused.Attention](c.Attrs())
+	if err == nil && !(op.Scale > 0) {
+		err = status.Errorf(status.InvalidArgument, "attention takes a positive scale, not %v", op.Scale)
 	}
-	return k, err
+	return &attention{matrix.For(kernelkit.Table(c)), op}, err
 }
 
 // heads is a tensor seen as a matrix for each batch entry and head.
@@ -82,9 +73,9 @@ func (k *attention) view(inputs []*tensor.Tensor) (j attentionJob, batch, count 
 	if inputs[0].Rank() != 4 || inputs[1].Rank() != 4 || inputs[2].Rank() != 4 || inputs[len(inputs)-1].Rank() > 4 {
 		return j, 0, 0, false
 	}
-	j.query, j.key, j.value = viewHeads(inputs[0], k.headsFirst), viewHeads(inputs[1], k.headsFirst), viewHeads(inputs[2], k.headsFirst)
-	if len(inputs) > 3 {
-		j.mask = viewHeads(inputs[3], true)
+	j.query, j.key, j.value = viewHeads(inputs[0], k.HeadsFirst), viewHeads(inputs[1], k.HeadsFirst), viewHeads(inputs[2], k.HeadsFirst)
+	if k.HasMask {
+		j.mask = viewHeads(inputs[fused.MaskInput], true)
 	}
 	batch = broadcastSize(j.query.batch, j.key.batch, j.value.batch, j.mask.batch)
 	count = broadcastSize(j.query.count, j.key.count, j.value.count, j.mask.count)
@@ -101,7 +92,7 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	queries, keys := j.query.Rows, j.key.Rows
 	shape := tensor.Shape{batch, queries, count, j.value.Cols}
-	if k.outputHeadsFirst {
+	if k.OutputHeadsFirst {
 		shape[1], shape[2] = count, queries
 	}
 	out, err := ctx.AllocateOutput(0, shape)
@@ -112,7 +103,7 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 		clear(out.Bytes())
 		return nil
 	}
-	j.out = viewHeads(out, k.outputHeadsFirst)
+	j.out = viewHeads(out, k.OutputHeadsFirst)
 	j.split = gemm.Split{Rows: queries, Blocks: max(queries/max(scoresLen/keys, minBlock), 1)}
 	j.keysLen, j.valuesLen = gemm.PackedLen(k.kernels, j.key.Cols, keys), gemm.PackedLen(k.kernels, keys, j.value.Cols)
 	if j.memory, err = gemm.NewWorkerMemory(ctx, j.keysLen+j.valuesLen+j.split.BlockRows()*k.kernels.Padded(keys)); err != nil {
@@ -151,7 +142,7 @@ func (j attentionJob) Run(worker, lo, hi int) {
 
 		product := gemm.Product{A: query.Data, AStride: query.RowStride, Rows: rows, B: keys, C: scores, CStride: stride}
 		product.RunSerial()
-		scale := j.scale
+		scale := j.Scale
 		if len(j.mask.Data) > 0 {
 			j.addMask(scores, rows, stride, j.mask.of(batch, head, first))
 			scale = 1
@@ -168,9 +159,9 @@ func (j *attentionJob) addMask(scores []float32, rows, stride int, mask gemm.Mat
 	for i := range rows {
 		row, masks := scores[i*stride:][:j.key.Rows], mask.Data[i*mask.RowStride:]
 		if mask.Cols == 1 {
-			vector.Affine(row, row, j.scale, masks[0])
+			vector.Affine(row, row, j.Scale, masks[0])
 		} else {
-			vector.Mul.VectorScalar(row, row, j.scale)
+			vector.Mul.VectorScalar(row, row, j.Scale)
 			vector.Add.Vectors(row, row, masks)
 		}
 	}

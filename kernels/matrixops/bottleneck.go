@@ -1,79 +1,73 @@
 package matrixops
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
+	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	kernelkit.Define(withEpilogue(opmeta.Op("_KfrtExpandDepthwise").Input("input: float", "filter: float")).
-		Input("expand_filter: float", "expand_scale: float", "expand_bias: float").Output("output: float").
-		Attr(planarWindow...).Attr("expand_activation: string = ''", "expand_alpha: float = 0"), newBottleneck)
-}
+func init() { fallback.RegisterKernel(fused.OpBottleneck, newBottleneck) }
 
 // bottleneck is a fused 1×1 convolution and the fused depthwise one after it. All its weights are constant.
 type bottleneck struct {
 	convolution
-	epilogue
+	epilogue    gemm.Epilogue
 	plan        *conv.Bottleneck
 	filterShape tensor.Shape
 	channels    int // of the input
 }
 
-type bottleneckKey struct {
-	activation string
-	alpha      float32
-}
+type bottleneckKey struct{ expandActivation fused.Activation }
 
 func newBottleneck(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	var weights []*tensor.Tensor
-	for i := weightsInput; i < c.NumInputs(); i++ {
-		weights = append(weights, c.ConstantInput(i))
-		c.DropInput(i)
+	op, err := fused.Read[fused.Bottleneck](c.Attrs())
+	if err != nil {
+		return nil, err
 	}
-	if slices.Contains(weights, nil) {
+	var constants []*tensor.Tensor
+	take := func(input int) *tensor.Tensor {
+		c.DropInput(input)
+		constants = append(constants, c.ConstantInput(input))
+		return c.ConstantInput(input)
+	}
+	filter := take(fused.WeightsInput)
+	scale := take(fused.ScaleInput)
+	bias := take(fused.BiasInput)
+	expandFilter := take(fused.ExpandWeightsInput)
+	expandScale := take(fused.ExpandScaleInput)
+	expandBias := take(fused.ExpandShiftInput)
+	if slices.Contains(constants, nil) {
 		return nil, status.Errorf(status.InvalidArgument, "every input but the first must be constant")
 	}
-	filter, scale, bias, expandFilter, expandScale, expandBias := weights[0], weights[1], weights[2], weights[3], weights[4], weights[5]
 	misfits := func(t *tensor.Tensor) bool { return !fitsColumns(t.Len(), filter.Dim(2)) }
 	if filter.Rank() != 4 || filter.Len() == 0 || !isMatrix(expandFilter) || !filter.Shape()[2:].Equal(tensor.Shape{expandFilter.Dim(-1), 1}) ||
 		slices.ContainsFunc([]*tensor.Tensor{scale, bias, expandScale, expandBias}, misfits) {
 		return nil, status.Errorf(status.InvalidArgument, "filters of shapes %s and %s do not suit each other, or their scales and biases", expandFilter.Shape(), filter.Shape())
 	}
-	k := &bottleneck{filterShape: slices.Clone(filter.Shape()), channels: expandFilter.Dim(-2)}
-	var key bottleneckKey
-	err := cmp.Or(c.GetAttr("expand_activation", &key.activation), c.GetAttr("expand_alpha", &key.alpha))
-	if err != nil {
-		return nil, err
+	k := &bottleneck{
+		convolution: convolution{spec: op.Window, isDepthwise: true},
+		epilogue:    withBias(paddedBias(bias), op.Activation),
+		filterShape: slices.Clone(filter.Shape()),
+		channels:    expandFilter.Dim(-2),
 	}
-	first := gemm.Epilogue{Bias: paddedBias(expandBias), Alpha: key.alpha}
-	if first.Activation, err = kernelkit.ParseActivation(key.activation); err != nil {
-		return nil, err
-	}
-	if k.convolution, err = readConvolution(c); err != nil {
-		return nil, err
-	}
-	if k.epilogue, err = newEpilogue(c); err != nil {
-		return nil, err
-	}
-	floats, expanded := tensor.Flat[float32], filter.Dim(2)
-	k.plan = fallback.Prepare(c, key, weights, func() *conv.Bottleneck {
-		return conv.NewBottleneck(k.kernels, conv.Filter{Data: floats(expandFilter), Scale: floats(expandScale), In: k.channels, Out: expanded},
-			first, conv.Filter{Data: floats(filter), Scale: floats(scale), In: 1, Out: expanded})
+	floats := tensor.Flat[float32]
+	k.plan = fallback.Prepare(c, bottleneckKey{op.ExpandActivation}, constants, func() *conv.Bottleneck {
+		expand := conv.Filter{Data: floats(expandFilter), Scale: floats(expandScale), In: k.channels, Out: filter.Dim(2)}
+		depthwise := conv.Filter{Data: floats(filter), Scale: floats(scale), In: 1, Out: filter.Dim(2)}
+		return conv.NewBottleneck(matrix.For(kernelkit.Table(c)), expand, withBias(paddedBias(expandBias), op.ExpandActivation), depthwise)
 	})
 	return k, nil
 }
 
 func (k *bottleneck) Compute(ctx *fallback.OpKernelContext) error {
-	in := ctx.Input(dataInput)
+	in := ctx.Input(fused.DataInput)
 	if in.Rank() != 4 || in.Dim(3) != k.channels {
 		return status.Errorf(status.InvalidArgument, "input must be images of %d channels, got shape %s", k.channels, in.Shape())
 	}
@@ -87,6 +81,6 @@ func (k *bottleneck) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	return k.plan.Run(ctx, conv.Call{
 		Geometry: g, In: tensor.Flat[float32](in), Out: tensor.Flat[float32](out), OutStride: f.Out,
-		Epilogue: gemm.Epilogue{Bias: k.constantBias, Activation: k.activation, Alpha: k.alpha},
+		Epilogue: k.epilogue,
 	})
 }

@@ -4,10 +4,11 @@ import (
 	"sync/atomic"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -26,13 +27,15 @@ type packedTransposed struct {
 	channels int
 }
 
-func newBackward(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	geometry, err := readConvolution(c)
-	return &backward{convolution: geometry, kernels: matrix.For(kernelkit.Table(c)), isConstant: c.ConstantInput(weightsInput) != nil}, err
+func plainBackward(kind window.Convolution) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+		geometry, err := readConvolution(c, kind)
+		return &backward{convolution: geometry, kernels: matrix.For(kernelkit.Table(c)), isConstant: c.ConstantInput(fused.WeightsInput) != nil}, err
+	}
 }
 
 func (k *backward) Compute(ctx *fallback.OpKernelContext) error {
-	sizes, filter, gradient := ctx.Input(0), ctx.Input(weightsInput), ctx.Input(2)
+	sizes, filter, gradient := ctx.Input(0), ctx.Input(fused.WeightsInput), ctx.Input(2)
 	rank := k.spec.Dims + 2
 	if sizes.Rank() != 1 || sizes.Len() > rank || gradient.Rank() != rank || filter.Rank() != rank {
 		return status.Errorf(status.InvalidArgument, "input_sizes must be a vector of %d, and filter and out_backprop of that rank; got shapes %s, %s and %s",

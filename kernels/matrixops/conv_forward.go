@@ -5,8 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -29,37 +30,59 @@ type packedFilter struct {
 	channels int
 }
 
-func newForward(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &forward{}
-	var err error
-	if k.convolution, err = readConvolution(c); err != nil {
-		return nil, err
-	}
-	if c.OutputDType(0) != tensor.Float32 {
-		return k, nil
-	}
-	if k.epilogue, err = newEpilogue(c); err != nil {
-		return nil, err
-	}
-	constants, scale := k.constantWeights(c)
-	if k.isConstant = constants != nil; !k.isConstant {
-		return k, nil
-	}
-	var hint tensor.PartialShape
-	if c.HasAttr("input_shape") {
-		if err := c.GetAttr("input_shape", &hint); err != nil {
+func plainForward(kind window.Convolution) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+		geometry, err := readConvolution(c, kind)
+		if err != nil {
 			return nil, err
 		}
+		k := &forward{convolution: geometry, epilogue: noEpilogue(c)}
+		if c.OutputDType(0) == tensor.Float32 {
+			k.pack(c, tensor.PartialShape{})
+		}
+		return k, nil
+	}
+}
+
+func fusedForward(kind window.Convolution) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+		op, err := fused.Read[fused.Conv](c.Attrs())
+		if err != nil {
+			return nil, err
+		}
+		return newFusedForward(c, kind, op)
+	}
+}
+
+func newFusedForward(c *fallback.OpKernelConstruction, kind window.Convolution, op fused.Conv) (*forward, error) {
+	epilogue, err := newEpilogue(c, op.Epilogue)
+	if err != nil {
+		return nil, err
+	}
+	k := &forward{convolution: convolution{op.Window, kind.IsDepthwise}, epilogue: epilogue}
+	k.pack(c, op.InputShape)
+	return k, nil
+}
+
+// pack packs a constant filter and drops it, if the hint about the input allows.
+func (k *forward) pack(c *fallback.OpKernelConstruction, hint tensor.PartialShape) {
+	constants, scale := k.constantWeights(c)
+	k.isConstant = constants != nil
+	if !k.isConstant {
+		return
 	}
 	filter := constants[0]
-	if g, f, ok := k.expect(hint, filter.Shape()); ok && fitsColumns(len(scale), f.Out) {
-		f.Data, f.Scale = tensor.Flat[float32](filter), scale
-		choice := conv.Choose(k.kernels, f, &g)
-		k.packed.Store(&packedFilter{fallback.Prepare(c, choice, constants, func() conv.Plan { return conv.NewPlan(k.kernels, f, choice) }), g.Channels})
-		k.droppedShape = slices.Clone(filter.Shape())
-		c.DropInput(weightsInput)
+	g, f, ok := k.expect(hint, filter.Shape())
+	if !ok || !fitsColumns(len(scale), f.Out) {
+		return
 	}
-	return k, nil
+	f.Data = tensor.Flat[float32](filter)
+	f.Scale = scale
+	choice := conv.Choose(k.kernels, f, &g)
+	plan := fallback.Prepare(c, choice, constants, func() conv.Plan { return conv.NewPlan(k.kernels, f, choice) })
+	k.packed.Store(&packedFilter{plan, g.Channels})
+	k.droppedShape = slices.Clone(filter.Shape())
+	c.DropInput(fused.WeightsInput)
 }
 
 // expect resolves the convolution of a likely input. It reports false if the channels are unknown.
@@ -85,9 +108,9 @@ func (k *forward) expect(hint tensor.PartialShape, filter tensor.Shape) (g windo
 func (k *forward) resolveInputs(ctx *fallback.OpKernelContext) (window.Geometry, conv.Filter, error) {
 	filterShape := k.droppedShape
 	if filterShape == nil {
-		filterShape = ctx.Input(weightsInput).Shape()
+		filterShape = ctx.Input(fused.WeightsInput).Shape()
 	}
-	return k.resolve(ctx.Input(dataInput).Shape(), filterShape)
+	return k.resolve(ctx.Input(fused.DataInput).Shape(), filterShape)
 }
 
 func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
@@ -95,7 +118,7 @@ func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	in, err := k.channelsLast(ctx, ctx.Input(dataInput))
+	in, err := k.channelsLast(ctx, ctx.Input(fused.DataInput))
 	if err != nil {
 		return err
 	}
@@ -106,7 +129,7 @@ func (k *forward) Compute(ctx *fallback.OpKernelContext) error {
 			return err
 		}
 		return k.inLayout(ctx, out, func(out *tensor.Tensor) error {
-			return plainConvolution{geometry: g, in: in, filter: ctx.Input(weightsInput), out: out, groupIn: f.In}.run(ctx)
+			return plainConvolution{geometry: g, in: in, filter: ctx.Input(fused.WeightsInput), out: out, groupIn: f.In}.run(ctx)
 		})
 	}
 	plan, err := k.plan(ctx, &g, f)
@@ -137,7 +160,7 @@ func (k *forward) plan(ctx *fallback.OpKernelContext, g *window.Geometry, f conv
 	case k.droppedShape != nil:
 		return nil, status.Errorf(status.InvalidArgument, "the input has %d channels, but the model declares %d", g.Channels, packed.channels)
 	}
-	f.Data = tensor.Flat[float32](ctx.Input(weightsInput))
+	f.Data = tensor.Flat[float32](ctx.Input(fused.WeightsInput))
 	if !k.isConstant {
 		return conv.NewPlan(k.kernels, f, conv.ChooseOnce(f, g)), nil
 	}

@@ -2,7 +2,7 @@ package matrixops
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/kernels/internal/window"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/tensor"
 )
 

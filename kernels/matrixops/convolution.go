@@ -2,22 +2,17 @@ package matrixops
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
-
-// planarWindow declares how a filter moves over images.
-var planarWindow = []string{
-	"strides: list(int)", "padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []", "dilations: list(int) = [1, 1, 1, 1]",
-}
 
 func init() {
 	const (
@@ -25,32 +20,40 @@ func init() {
 		floatsOrInts = "T: {half, bfloat16, float, double, int32}"
 		cudnn        = "use_cudnn_on_gpu: bool = true"
 	)
-	planar := append([]string{"data_format: {'NHWC', 'NCHW'} = 'NHWC'"}, planarWindow...)
+	planar := append([]string{"data_format: {'NHWC', 'NCHW'} = 'NHWC'"}, window.PlanarAttrs...)
 	volumetric := []string{
 		"strides: list(int) >= 5", "padding: {'SAME', 'VALID'}",
 		"data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'", "dilations: list(int) = [1, 1, 1, 1, 1]",
 	}
-	register := func(op *opmeta.Builder, name string, factory fallback.Factory) {
-		opmeta.Register(op.Output("output: T"))
-		fallback.RegisterKernel(name, factory, fallback.TypeConstraint("T", tensor.Float32, tensor.Float64, tensor.Int32))
+	register := func(op *opmeta.Builder, factory fallback.Factory) {
+		name := kernelkit.Define(op.Output("output: T"), factory, fallback.TypeConstraint("T", tensor.Float32, tensor.Float64, tensor.Int32))
 		fallback.RegisterKernel(name, kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))
 	}
-	for name, attrs := range map[string][]string{
-		"Conv2D":                slices.Concat([]string{floatsOrInts, cudnn}, planar),
-		"DepthwiseConv2dNative": slices.Concat([]string{floats}, planar),
-	} {
-		register(opmeta.Op(name).Input("input: T", "filter: T").Attr(attrs...), name, newForward)
-		name += "BackpropInput"
-		register(opmeta.Op(name).Input("input_sizes: int32", "filter: T", "out_backprop: T").Attr(attrs...), name, newBackward)
+	define := func(forwardOp string, kind window.Convolution, backwardOp *opmeta.Builder, attrs ...string) {
+		register(opmeta.Op(forwardOp).Input("input: T", "filter: T").Attr(attrs...).Shape(kind.Shape).Cost(kind.Cost), plainForward(kind))
+		register(backwardOp.Input("filter: T", "out_backprop: T").Attr(attrs...).Shape(backwardShape(kind)).Cost(backwardCost(kind)), plainBackward(kind))
 	}
-	register(opmeta.Op("Conv3D").Input("input: T", "filter: T").Attr(floats).Attr(volumetric...), "Conv3D", newForward)
-	register(opmeta.Op("Conv3DBackpropInputV2").Input("input_sizes: Tshape", "filter: T", "out_backprop: T").
-		Attr(floats).Attr(volumetric...).Attr("Tshape: {int32, int64} = DT_INT32"), "Conv3DBackpropInputV2", newBackward)
+	define("Conv2D", fused.Planar, opmeta.Op("Conv2DBackpropInput").Input("input_sizes: int32"),
+		slices.Concat([]string{floatsOrInts, cudnn}, planar)...)
+	define("DepthwiseConv2dNative", fused.Depthwise, opmeta.Op("DepthwiseConv2dNativeBackpropInput").Input("input_sizes: int32"),
+		slices.Concat([]string{floats}, planar)...)
+	define("Conv3D", window.Convolution{Dims: 3},
+		opmeta.Op("Conv3DBackpropInputV2").Input("input_sizes: Tshape").Attr("Tshape: {int32, int64} = DT_INT32"),
+		slices.Concat([]string{floats}, volumetric)...)
+	fallback.RegisterKernel(fused.OpConv, fusedForward(fused.Planar))
+	fallback.RegisterKernel(fused.OpDepthwise, fusedForward(fused.Depthwise))
+}
 
-	for name, declare := range map[string]func(*opmeta.Builder) *opmeta.Builder{"_KfrtConv2D": withResidual, "_KfrtDepthwiseConv2D": withEpilogue} {
-		opmeta.Register(declare(opmeta.Op(name).Input("input: float", "filter: float")).Output("output: float").
-			Attr(planarWindow...).Attr("input_shape: shape = { unknown_rank: true }"))
-		fallback.RegisterKernel(name, newForward)
+func backwardShape(kind window.Convolution) opmeta.ShapeFunc {
+	return func(c *opmeta.ShapeContext) opmeta.Fact {
+		return opmeta.OfRank(kind.Dims + 2).Refine(c.Input(0).AsShape())
+	}
+}
+
+// backwardCost is that of the convolution which goes the other way.
+func backwardCost(kind window.Convolution) opmeta.CostFunc {
+	return func(c *opmeta.CostContext) opmeta.Cost {
+		return kind.Cost(&opmeta.CostContext{Inputs: []opmeta.Operand{c.Outputs[0], c.Inputs[1]}, Outputs: c.Inputs[2:]})
 	}
 }
 
@@ -60,14 +63,9 @@ type convolution struct {
 	isDepthwise bool
 }
 
-func readConvolution(c *fallback.OpKernelConstruction) (k convolution, err error) {
-	dims := 2
-	if strings.HasPrefix(c.Op(), "Conv3D") {
-		dims = 3
-	}
-	k.isDepthwise = strings.Contains(c.Op(), "Depthwise")
-	k.spec, err = window.ReadSpec(c, dims)
-	return k, err
+func readConvolution(c *fallback.OpKernelConstruction, kind window.Convolution) (convolution, error) {
+	spec, err := window.ReadSpec(c.Attrs(), kind.Dims)
+	return convolution{spec, kind.IsDepthwise}, err
 }
 
 // resolve checks a filter against an input. The result's filter has no data yet.

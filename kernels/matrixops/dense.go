@@ -1,21 +1,15 @@
 package matrixops
 
 import (
-	"cmp"
-
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	opmeta.Register(withResidual(opmeta.Op("_KfrtMatMul").Input("a: float", "b: float")).Output("product: float").
-		Attr("transpose_b: bool = false", "contract_dims: int >= 1 = 1"))
-	fallback.RegisterKernel("_KfrtMatMul", newFusedMatMul)
-}
+func init() { fallback.RegisterKernel(fused.OpMatMul, newFusedMatMul) }
 
 // dense multiplies a float32 tensor by one matrix of weights: the last dimensions of a meet the first of b.
 type dense struct {
@@ -35,28 +29,30 @@ type packedMatrixKey struct {
 }
 
 func newFusedMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &dense{}
-	if err := cmp.Or(c.GetAttr("transpose_b", &k.transposeB), c.GetAttr("contract_dims", &k.contractDims)); err != nil {
+	op, err := fused.Read[fused.MatMul](c.Attrs())
+	if err != nil {
 		return nil, err
 	}
-	k.ranks = [2]int{k.contractDims, tensor.MaxRank}
-	return k, k.prepare(c)
+	k := &dense{transposeB: op.TransposeB, contractDims: op.ContractDims, ranks: [2]int{op.ContractDims, tensor.MaxRank}}
+	k.epilogue, err = newEpilogue(c, op.Epilogue)
+	if err != nil {
+		return nil, err
+	}
+	k.pack(c)
+	return k, nil
 }
 
-func (k *dense) prepare(c *fallback.OpKernelConstruction) (err error) {
-	if k.epilogue, err = newEpilogue(c); err != nil {
-		return err
-	}
+// pack packs the weights, if they are constant and well formed.
+func (k *dense) pack(c *fallback.OpKernelConstruction) {
 	constants, scale := k.constantWeights(c)
 	if constants == nil || !k.suits(constants[0].Shape()) {
-		return nil
+		return
 	}
 	if b := k.asMatrix(constants[0]); fitsColumns(len(scale), b.Cols) && b.Rows*b.Cols > 0 {
 		k.packed = packMatrix(c, k.kernels, packedMatrixKey{k.transposeB, k.contractDims}, b, constants...)
 		k.bShape = append(k.bShape, constants[0].Shape()...)
-		c.DropInput(weightsInput)
+		c.DropInput(fused.WeightsInput)
 	}
-	return nil
 }
 
 // packMatrix packs b, which is the first of the constants as key views it. A second constant is the scale.
@@ -92,9 +88,9 @@ func (k *dense) asMatrix(b *tensor.Tensor) gemm.Matrix {
 }
 
 func (k *dense) Compute(ctx *fallback.OpKernelContext) error {
-	a, bShape := ctx.Input(dataInput), k.bShape
+	a, bShape := ctx.Input(fused.DataInput), k.bShape
 	if k.packed == nil {
-		bShape = ctx.Input(weightsInput).Shape()
+		bShape = ctx.Input(fused.WeightsInput).Shape()
 	}
 	if a.Rank() < k.ranks[0] || a.Rank() > k.ranks[1] || !k.suits(bShape) {
 		return cannotMultiply(a.Shape(), bShape)
@@ -121,7 +117,7 @@ func (k *dense) Compute(ctx *fallback.OpKernelContext) error {
 		}
 		if k.packed != nil {
 			p.B = *k.packed
-		} else if p.B, err = gemm.Temporary(ctx, k.kernels, k.asMatrix(ctx.Input(weightsInput)), scale, p.Rows); err != nil {
+		} else if p.B, err = gemm.Temporary(ctx, k.kernels, k.asMatrix(ctx.Input(fused.WeightsInput)), scale, p.Rows); err != nil {
 			return err
 		}
 		if err := p.Run(ctx); err != nil {

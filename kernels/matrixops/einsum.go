@@ -1,9 +1,12 @@
 package matrixops
 
 import (
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/einsum"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
 	"github.com/kfrt/kfrt/opmeta"
@@ -11,15 +14,49 @@ import (
 )
 
 func init() {
-	opmeta.Register(opmeta.Op("Einsum").Input("inputs: N * T").Output("output: T").Attr("equation: string", "N: int >= 1", "T: type"))
+	opmeta.Register(opmeta.Op("Einsum").Input("inputs: N * T").Output("output: T").Attr("equation: string", "N: int >= 1", "T: type").
+		Shape(einsumShape).Cost(einsumCost))
 	fallback.RegisterKernel("Einsum", newEinsum, fallback.TypeConstraint("T", productTypes...))
 	fallback.RegisterKernel("Einsum", kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))
 }
 
-// einsum sorts the labels into a batch, rows, columns and a depth, which makes the equation a contraction.
+func einsumShape(c *opmeta.ShapeContext) opmeta.Fact {
+	labels, ok := einsum.LabelsOf(c.Attrs, c.Inputs...)
+	if !ok {
+		return opmeta.Fact{}
+	}
+	output := opmeta.OfRank(len(labels.Output))
+	for i, size := range output.Dims {
+		label := labels.Output[i]
+		for input, term := range labels.Inputs {
+			axis := strings.IndexByte(term, label)
+			switch {
+			case axis < 0:
+			case size != opmeta.Unknown && strings.IndexByte(labels.Broadcasting, label) >= 0:
+				size = c.BroadcastDims(size, c.Input(input).Dim(axis))
+			default:
+				size = size.Or(c.Input(input).Dim(axis))
+			}
+		}
+		output.Dims[i] = size
+	}
+	return output
+}
+
+// einsumCost counts a multiply-add for each combination of the labels. Each label of a contraction is in two
+// of the three tensors, or in all of them, so this root is exact unless there is a batch.
+func einsumCost(c *opmeta.CostContext) opmeta.Cost {
+	volume := c.Outputs[0].Len()
+	for _, input := range c.Inputs {
+		volume *= input.Len()
+	}
+	return opmeta.Cost{Operations: 2 * math.Sqrt(volume), Bytes: c.Traffic()}
+}
+
+// einsumKernel sorts the labels into a batch, rows, columns and a depth, which makes the equation a contraction.
 // An operand is copied only if the labels of one kind do not step through its memory as one.
-type einsum struct {
-	*equation
+type einsumKernel struct {
+	equation *einsum.Equation
 	multiply multiplier
 	// one is a scalar 1. A sum over an operand's own labels is a product with it.
 	one *tensor.Tensor
@@ -31,37 +68,29 @@ func newEinsum(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &einsum{multiply: newMultiplier(c, c.OutputDType(0))}
-	if k.equation, err = parseEquation(text, c.NumInputs()); err != nil {
+	k := &einsumKernel{multiply: newMultiplier(c, c.OutputDType(0))}
+	if k.equation, err = einsum.Parse(text, c.NumInputs()); err != nil {
 		return nil, err
 	}
-	k.one = scalarOne(c.OutputDType(0))
+	k.one = kernelkit.One(c.OutputDType(0))
 	return k, nil
-}
-
-func scalarOne(dtype tensor.DType) *tensor.Tensor {
-	ones := []*tensor.Tensor{
-		tensor.Scalar[float32](1), tensor.Scalar[float64](1), tensor.Scalar[int16](1), tensor.Scalar[int32](1),
-		tensor.Scalar[int64](1), tensor.Scalar[complex64](1), tensor.Scalar[complex128](1),
-	}
-	return ones[slices.IndexFunc(ones, func(one *tensor.Tensor) bool { return one.DType() == dtype })]
 }
 
 // summation is one run of an einsum.
 type summation struct {
-	*einsum
+	*einsumKernel
 	ctx  *fallback.OpKernelContext
 	size sizes
 }
 
-func (k *einsum) Compute(ctx *fallback.OpKernelContext) error {
-	s := summation{einsum: k, ctx: ctx}
+func (k *einsumKernel) Compute(ctx *fallback.OpKernelContext) error {
+	s := summation{einsumKernel: k, ctx: ctx}
 	var inputs [2]view
-	ellipsisDims, err := k.bind(ctx.Inputs(), &inputs, &s.size)
+	ellipsisDims, err := bindLabels(k.equation, ctx.Inputs(), &inputs, &s.size)
 	if err != nil {
 		return err
 	}
-	labels := k.expand(make([]int, 0, 8), k.output, ellipsisDims)
+	labels := k.equation.Expand(make([]int, 0, 8), k.equation.Output, ellipsisDims)
 	result, err := ctx.AllocateOutput(0, s.appendShape(make(tensor.Shape, 0, 8), labels))
 	if err != nil {
 		return err

@@ -3,8 +3,8 @@ package matrixops
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/aligned"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
-	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
@@ -12,52 +12,36 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
-// The inputs of a fused product or convolution. A plain one has only the first two.
-const (
-	dataInput = iota
-	weightsInput
-	scaleInput
-	biasInput
-	residualInput
-)
-
-// withEpilogue declares what follows the weights in a fused op. An empty scale or bias is absent.
-func withEpilogue(op *opmeta.Builder) *opmeta.Builder {
-	return op.Input("scale: float", "bias: float").Attr(kernelkit.ActivationAttrs...)
-}
-
-func withResidual(op *opmeta.Builder) *opmeta.Builder {
-	return withEpilogue(op).Input("residual: num_residuals * float").Attr("num_residuals: int >= 0 = 0")
-}
-
 // epilogue turns a product into activation(product*scale + bias + residual). That of a plain op does nothing.
 type epilogue struct {
 	kernels    *matrix.Kernels
 	isFused    bool
-	activation simd.Activation
-	alpha      float32
+	activation fused.Activation
 	// constantBias is padded as package gemm wants it.
 	constantBias []float32
 	// add is for a residual that broadcasts.
 	add *fallback.Kernel
 }
 
-func newEpilogue(c *fallback.OpKernelConstruction) (e epilogue, err error) {
-	e = epilogue{kernels: matrix.For(kernelkit.Table(c)), isFused: c.NumInputs() > biasInput}
-	if !e.isFused {
-		return e, nil
-	}
-	if e.activation, e.alpha, err = kernelkit.ReadActivation(c); err != nil {
-		return e, err
-	}
-	e.constantBias = paddedBias(c.ConstantInput(biasInput))
-	switch residuals := c.Attrs()["num_residuals"].GetI(); {
-	case residuals > 1:
-		err = status.Errorf(status.InvalidArgument, "num_residuals must be 0 or 1, got %d", residuals)
-	case residuals == 1:
+// noEpilogue is that of a plain op, whose only inputs are the data and the weights.
+func noEpilogue(c *fallback.OpKernelConstruction) epilogue {
+	return epilogue{kernels: matrix.For(kernelkit.Table(c))}
+}
+
+func newEpilogue(c *fallback.OpKernelConstruction, op fused.Epilogue) (e epilogue, err error) {
+	e = noEpilogue(c)
+	e.isFused = true
+	e.activation = op.Activation
+	e.constantBias = paddedBias(c.ConstantInput(fused.BiasInput))
+	if op.HasResidual {
 		e.add, err = c.NewKernel(fallback.Node{Name: c.Name(), Op: "AddV2", Attrs: opmeta.Attrs{"T": opmeta.Value(tensor.Float32)}})
 	}
 	return e, err
+}
+
+// withBias returns the epilogue of a product that adds a padded bias, and then applies an activation.
+func withBias(bias []float32, activation fused.Activation) gemm.Epilogue {
+	return gemm.Epilogue{Bias: bias, Activation: activation.Kind, Alpha: activation.Alpha}
 }
 
 func paddedBias(bias *tensor.Tensor) []float32 {
@@ -71,14 +55,14 @@ func paddedBias(bias *tensor.Tensor) []float32 {
 
 // constantWeights returns the weights, followed by any scale, if they are all constant.
 func (e *epilogue) constantWeights(c *fallback.OpKernelConstruction) (constants []*tensor.Tensor, scale []float32) {
-	weights := c.ConstantInput(weightsInput)
+	weights := c.ConstantInput(fused.WeightsInput)
 	switch {
-	case weights == nil || e.isFused && c.ConstantInput(scaleInput) == nil:
+	case weights == nil || e.isFused && c.ConstantInput(fused.ScaleInput) == nil:
 		return nil, nil
-	case !e.isFused || c.ConstantInput(scaleInput).Len() == 0:
+	case !e.isFused || c.ConstantInput(fused.ScaleInput).Len() == 0:
 		return []*tensor.Tensor{weights}, nil
 	default:
-		return []*tensor.Tensor{weights, c.ConstantInput(scaleInput)}, tensor.Flat[float32](c.ConstantInput(scaleInput))
+		return []*tensor.Tensor{weights, c.ConstantInput(fused.ScaleInput)}, tensor.Flat[float32](c.ConstantInput(fused.ScaleInput))
 	}
 }
 
@@ -87,7 +71,7 @@ func (e *epilogue) scale(ctx *fallback.OpKernelContext, cols int) ([]float32, er
 	if !e.isFused {
 		return nil, nil
 	}
-	scale, bias := ctx.Input(scaleInput), ctx.Input(biasInput)
+	scale, bias := ctx.Input(fused.ScaleInput), ctx.Input(fused.BiasInput)
 	if !fitsColumns(scale.Len(), cols) || !fitsColumns(bias.Len(), cols) {
 		return nil, status.Errorf(status.InvalidArgument, "scale and bias must be empty or have %d elements, got shapes %s and %s", cols, scale.Shape(), bias.Shape())
 	}
@@ -112,22 +96,22 @@ func (e *epilogue) start(ctx *fallback.OpKernelContext, shape tensor.Shape, take
 	switch {
 	case e.add == nil:
 		r.tensor, err = ctx.AllocateOutput(0, shape)
-	case takesResidual && ctx.Input(residualInput).Shape().Equal(shape):
-		r.Residual = tensor.Flat[float32](ctx.Input(residualInput))
-		r.tensor, err = ctx.ForwardOrAllocateOutput(0, shape, residualInput)
+	case takesResidual && ctx.Input(fused.ResidualInput).Shape().Equal(shape):
+		r.Residual = tensor.Flat[float32](ctx.Input(fused.ResidualInput))
+		r.tensor, err = ctx.ForwardOrAllocateOutput(0, shape, fused.ResidualInput)
 	default:
 		r.isPending = true
 		r.tensor, err = ctx.AllocateTemp(tensor.Float32, shape)
 		return r, err
 	}
-	r.Activation, r.Alpha = e.activation, e.alpha
+	r.Activation, r.Alpha = e.activation.Kind, e.activation.Alpha
 	return r, err
 }
 
 // bias returns the bias, padded as package gemm wants it.
 func (e *epilogue) bias(ctx *fallback.OpKernelContext) ([]float32, error) {
-	if e.isFused && e.constantBias == nil && ctx.Input(biasInput).Len() > 0 {
-		return scratchBias(ctx, ctx.Input(biasInput))
+	if e.isFused && e.constantBias == nil && ctx.Input(fused.BiasInput).Len() > 0 {
+		return scratchBias(ctx, ctx.Input(fused.BiasInput))
 	}
 	return e.constantBias, nil
 }
@@ -144,12 +128,12 @@ func (e *epilogue) finish(ctx *fallback.OpKernelContext, r *result) error {
 	if !r.isPending {
 		return nil
 	}
-	sums, err := ctx.Call(e.add, r.tensor, ctx.Input(residualInput))
+	sums, err := ctx.Call(e.add, r.tensor, ctx.Input(fused.ResidualInput))
 	if err != nil {
 		return err
 	}
 	ctx.SetOutput(0, sums[0])
 	values := tensor.Flat[float32](sums[0])
-	e.kernels.Vector.Activate(e.activation, e.alpha, values, 1, len(values), len(values))
+	e.kernels.Vector.Activate(e.activation.Kind, e.activation.Alpha, values, 1, len(values), len(values))
 	return nil
 }

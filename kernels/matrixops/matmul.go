@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
@@ -15,18 +16,21 @@ func init() {
 	opmeta.Register(opmeta.Op("MatMul").Input("a: T", "b: T").Output("product: T").
 		Attr("transpose_a: bool = false", "transpose_b: bool = false").
 		Attr("T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128}").
-		Attr("grad_a: bool = false", "grad_b: bool = false"))
+		Attr("grad_a: bool = false", "grad_b: bool = false").Shape(matMulShape).Cost(matMulCost))
 	flags := []string{"adj_x: bool = false", "adj_y: bool = false", "grad_x: bool = false", "grad_y: bool = false"}
 	opmeta.Register(opmeta.Op("BatchMatMul").Input("x: T", "y: T").Output("output: T").
-		Attr("T: {bfloat16, half, float, double, int32, int64, complex64, complex128}").Attr(flags...))
+		Attr("T: {bfloat16, half, float, double, int32, int64, complex64, complex128}").Attr(flags...).
+		Shape(batchMatMulShape).Cost(matMulCost))
 	opmeta.Register(opmeta.Op("BatchMatMulV2").Input("x: T", "y: T").Output("output: T").
-		Attr("T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128}").Attr(flags...))
+		Attr("T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128}").Attr(flags...).
+		Shape(batchMatMulShape).Cost(matMulCost))
 	const operand = ": {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64, complex128}"
 	opmeta.Register(opmeta.Op("BatchMatMulV3").Input("x: Ta", "y: Tb").Output("output: Tout").
-		Attr("Ta"+operand, "Tb"+operand, "Tout: {bfloat16, half, float, double, int16, int32, int64, complex64, complex128}").Attr(flags...))
+		Attr("Ta"+operand, "Tb"+operand, "Tout: {bfloat16, half, float, double, int16, int32, int64, complex64, complex128}").Attr(flags...).
+		Shape(batchMatMulShape).Cost(matMulCost))
 
-	for _, op := range []string{"MatMul", "BatchMatMul", "BatchMatMulV2"} {
-		fallback.RegisterKernel(op, newMatMul, fallback.TypeConstraint("T", productTypes...))
+	for op, form := range map[string]matMulForm{"MatMul": {}, "BatchMatMul": {isBatched: true}, "BatchMatMulV2": broadcastingForm} {
+		fallback.RegisterKernel(op, form.newKernel, fallback.TypeConstraint("T", productTypes...))
 		fallback.RegisterKernel(op, kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))
 	}
 	registerV3 := func(factory fallback.Factory, operands []tensor.DType, results ...tensor.DType) {
@@ -34,22 +38,59 @@ func init() {
 			fallback.TypeConstraint("Ta", operands...), fallback.TypeConstraint("Tb", operands...), fallback.TypeConstraint("Tout", results...))
 	}
 	for _, dtype := range productTypes {
-		registerV3(newMatMul, []tensor.DType{dtype}, dtype)
+		registerV3(broadcastingForm.newKernel, []tensor.DType{dtype}, dtype)
 	}
-	registerV3(newMatMul, []tensor.DType{tensor.Int8, tensor.Uint8}, tensor.Int32)
+	registerV3(broadcastingForm.newKernel, []tensor.DType{tensor.Int8, tensor.Uint8}, tensor.Int32)
 	registerV3(kernelkit.ViaFloat32, kernelkit.Halves, tensor.Float16, tensor.BFloat16, tensor.Float32)
 }
 
-// matMul is MatMul and the BatchMatMul ops.
-type matMul struct {
-	multiply   multiplier
-	transposed [2]bool
+// matrixSides returns the rows and columns of the product of a's and b's last two dimensions.
+func matrixSides(a, b opmeta.Fact, transposeA, transposeB bool) []opmeta.Dim {
+	rows := a.Dim(-2)
+	if transposeA {
+		rows = a.Dim(-1)
+	}
+	columns := b.Dim(-1)
+	if transposeB {
+		columns = b.Dim(-2)
+	}
+	return []opmeta.Dim{rows, columns}
+}
+
+func matMulShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return opmeta.Shaped(matrixSides(c.Input(0), c.Input(1), c.BoolAttr("transpose_a"), c.BoolAttr("transpose_b"))...)
+}
+
+func batchMatMulShape(c *opmeta.ShapeContext) opmeta.Fact {
+	a, b := c.Input(0), c.Input(1)
+	batch := c.Broadcast(a.Splice(-2, 2), b.Splice(-2, 2))
+	return batch.Splice(-1, 0, matrixSides(a, b, c.BoolAttr("adj_x"), c.BoolAttr("adj_y"))...)
+}
+
+func matMulCost(c *opmeta.CostContext) opmeta.Cost {
+	depth := c.Inputs[0].Dim(-1)
+	if c.Attrs["transpose_a"].GetB() || c.Attrs["adj_x"].GetB() {
+		depth = c.Inputs[0].Dim(-2)
+	}
+	return opmeta.Cost{Operations: 2 * depth * c.Outputs[0].Len(), Bytes: c.Traffic()}
+}
+
+// matMulForm tells MatMul and the BatchMatMul ops apart.
+type matMulForm struct {
 	// isBatched allows more than two dimensions, and makes a transposition conjugate too.
 	isBatched, broadcasts bool
 }
 
-func newMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &matMul{multiply: newMultiplier(c, c.OutputDType(0)), isBatched: c.Op() != "MatMul", broadcasts: c.Op() != "BatchMatMul"}
+var broadcastingForm = matMulForm{isBatched: true, broadcasts: true}
+
+type matMul struct {
+	matMulForm
+	multiply   multiplier
+	transposed [2]bool
+}
+
+func (form matMulForm) newKernel(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &matMul{matMulForm: form, multiply: newMultiplier(c, c.OutputDType(0))}
 	flags, ranks := [2]string{"transpose_a", "transpose_b"}, [2]int{2, 2}
 	if k.isBatched {
 		flags = [2]string{"adj_x", "adj_y"}
@@ -60,9 +101,10 @@ func newMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if err := cmp.Or(c.GetAttr(flags[0], &k.transposed[0]), c.GetAttr(flags[1], &k.transposed[1])); err != nil {
 		return nil, err
 	}
-	if b := c.ConstantInput(weightsInput); b != nil && b.Rank() == 2 && b.DType() == tensor.Float32 && !k.transposed[0] {
-		weighted := &dense{transposeB: k.transposed[1], contractDims: 1, ranks: ranks}
-		return weighted, weighted.prepare(c)
+	if b := c.ConstantInput(fused.WeightsInput); b != nil && b.Rank() == 2 && b.DType() == tensor.Float32 && !k.transposed[0] {
+		weighted := &dense{epilogue: noEpilogue(c), transposeB: k.transposed[1], contractDims: 1, ranks: ranks}
+		weighted.pack(c)
+		return weighted, nil
 	}
 	return k, nil
 }

@@ -2,21 +2,16 @@ package matrixops
 
 import (
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	opmeta.Register(opmeta.Op("_KfrtSqueezeExcite").
-		Input("input: float", "reduce_filter: float", "reduce_bias: float", "expand_filter: float", "expand_bias: float").
-		Output("output: float").Attr(kernelkit.ActivationAttrs...).Attr("gate: string"))
-	fallback.RegisterKernel("_KfrtSqueezeExcite", newSqueezeExcite)
-}
+func init() { fallback.RegisterKernel(fused.OpSqueezeExcite, newSqueezeExcite) }
 
 // squeezeExcite scales each channel of an image by a gate, which two dense layers make of the channels' means.
 type squeezeExcite struct {
@@ -24,35 +19,32 @@ type squeezeExcite struct {
 	layers  [2]gateLayer
 }
 
-// gateLayer is one of the dense layers. Its filter is the input at position, and its bias the next.
+// gateLayer is one of the dense layers.
 type gateLayer struct {
-	position int
-	packed   *gemm.Weights
+	filterInput, biasInput int
+	packed                 *gemm.Weights
 	gemm.Epilogue
 }
 
 func newSqueezeExcite(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &squeezeExcite{kernels: matrix.For(kernelkit.Table(c)), layers: [2]gateLayer{{position: 1}, {position: 3}}}
-	var gate string
-	err := c.GetAttr("gate", &gate)
+	op, err := fused.Read[fused.SqueezeExcite](c.Attrs())
 	if err != nil {
 		return nil, err
 	}
-	if k.layers[0].Activation, k.layers[0].Alpha, err = kernelkit.ReadActivation(c); err != nil {
-		return nil, err
+	kernels := matrix.For(kernelkit.Table(c))
+	return &squeezeExcite{kernels: kernels, layers: [2]gateLayer{
+		newGateLayer(c, kernels, fused.ReduceFilterInput, fused.ReduceBiasInput, op.Reduce),
+		newGateLayer(c, kernels, fused.ExpandFilterInput, fused.ExpandBiasInput, op.Gate),
+	}}, nil
+}
+
+func newGateLayer(c *fallback.OpKernelConstruction, k *matrix.Kernels, filterInput, biasInput int, activation fused.Activation) gateLayer {
+	layer := gateLayer{filterInput: filterInput, biasInput: biasInput, Epilogue: withBias(paddedBias(c.ConstantInput(biasInput)), activation)}
+	if filter := c.ConstantInput(filterInput); filter != nil && isMatrix(filter) {
+		layer.packed = new(gemm.Pack(k, lastMatrix(filter), nil))
+		c.DropInput(filterInput)
 	}
-	if k.layers[1].Activation, err = kernelkit.ParseActivation(gate); err != nil {
-		return nil, err
-	}
-	for i := range k.layers {
-		layer := &k.layers[i]
-		layer.Bias = paddedBias(c.ConstantInput(layer.position + 1))
-		if filter := c.ConstantInput(layer.position); filter != nil && isMatrix(filter) {
-			layer.packed = new(gemm.Pack(k.kernels, lastMatrix(filter), nil))
-			c.DropInput(layer.position)
-		}
-	}
-	return k, nil
+	return layer
 }
 
 // isMatrix reports whether t has elements, and no dimension above 1 but its last two.
@@ -68,14 +60,14 @@ func (l *gateLayer) apply(ctx *fallback.OpKernelContext, k *matrix.Kernels, in g
 	p := gemm.Product{A: in.Data, Rows: in.Rows, AStride: in.Cols, Epilogue: l.Epilogue}
 	if l.packed != nil {
 		p.B = *l.packed
-	} else if filter := ctx.Input(l.position); isMatrix(filter) {
+	} else if filter := ctx.Input(l.filterInput); isMatrix(filter) {
 		if p.B, err = gemm.Temporary(ctx, k, lastMatrix(filter), nil, in.Rows); err != nil {
 			return out, err
 		}
 	}
-	bias := ctx.Input(l.position + 1)
+	bias := ctx.Input(l.biasInput)
 	if p.B.Cols == 0 || p.B.Depth != in.Cols || !fitsColumns(bias.Len(), p.B.Cols) {
-		return out, status.Errorf(status.InvalidArgument, "inputs %d and %d are no filter and bias for %d channels", l.position, l.position+1, in.Cols)
+		return out, status.Errorf(status.InvalidArgument, "inputs %d and %d are no filter and bias for %d channels", l.filterInput, l.biasInput, in.Cols)
 	}
 	if p.Bias == nil && bias.Len() > 0 {
 		if p.Bias, err = scratchBias(ctx, bias); err != nil {

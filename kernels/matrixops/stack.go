@@ -1,22 +1,16 @@
 package matrixops
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func init() {
-	kernelkit.Define(opmeta.Op("_KfrtDenseStack").Input("input: float", "weights: N * float", "scales: N * float", "biases: N * float").
-		Output("output: float").Attr("N: int >= 1", "activations: list(string)", "alphas: list(float)"), newDenseStack)
-}
+func init() { fallback.RegisterKernel(fused.OpDenseStack, newDenseStack) }
 
 // denseStack is fused products with constant matrices, each of which reads the one before. In a small
 // model the work around each op takes as long as the arithmetic, and here it is done once.
@@ -32,35 +26,35 @@ type stackedLayer struct {
 }
 
 func newDenseStack(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	var activations []string
-	var alphas []float32
-	err := cmp.Or(c.GetAttr("activations", &activations), c.GetAttr("alphas", &alphas))
+	op, err := fused.Read[fused.DenseStack](c.Attrs())
 	if err != nil {
 		return nil, err
 	}
-	count, kernels := c.NumInputs()/3, matrix.For(kernelkit.Table(c))
-	if len(activations) != count || len(alphas) != count {
-		return nil, status.Errorf(status.InvalidArgument, "activations and alphas must have a value for each of %d layers", count)
+	if len(op.Activations) != op.Layers {
+		return nil, status.Errorf(status.InvalidArgument, "activations and alphas must have a value for each of %d layers", op.Layers)
 	}
-	k := &denseStack{layers: make([]stackedLayer, count)}
+	kernels := matrix.For(kernelkit.Table(c))
+	k := &denseStack{layers: make([]stackedLayer, op.Layers)}
 	for i := range k.layers {
-		layer := &k.layers[i]
-		weights, scale, bias := c.ConstantInput(1+i), c.ConstantInput(1+count+i), c.ConstantInput(1+2*count+i)
-		if slices.Contains([]*tensor.Tensor{weights, scale, bias}, nil) || weights.Rank() != 2 || weights.Len() == 0 ||
-			i > 0 && weights.Dim(0) != k.layers[i-1].weights.Cols || !fitsColumns(scale.Len(), weights.Dim(1)) || !fitsColumns(bias.Len(), weights.Dim(1)) {
+		weights := c.ConstantInput(op.Input(i, fused.WeightsInput))
+		scale := c.ConstantInput(op.Input(i, fused.ScaleInput))
+		bias := c.ConstantInput(op.Input(i, fused.BiasInput))
+		if !isLayer(weights, scale, bias) || i > 0 && weights.Dim(0) != k.layers[i-1].weights.Cols {
 			return nil, status.Errorf(status.InvalidArgument, "layer %d needs a constant matrix, scale and bias that suit each other and the layer before", i)
 		}
-		layer.weights = packMatrix(c, kernels, packedMatrixKey{contractDims: 1}, lastMatrix(weights), weights, scale)
-		layer.epilogue = gemm.Epilogue{Bias: paddedBias(bias), Alpha: alphas[i]}
-		if layer.epilogue.Activation, err = kernelkit.ParseActivation(activations[i]); err != nil {
-			return nil, err
-		}
+		k.layers[i].weights = packMatrix(c, kernels, packedMatrixKey{contractDims: 1}, lastMatrix(weights), weights, scale)
+		k.layers[i].epilogue = withBias(paddedBias(bias), op.Activations[i])
 		if i > 0 {
 			k.widest = max(k.widest, weights.Dim(0))
 		}
-		c.DropInput(1 + i)
+		c.DropInput(op.Input(i, fused.WeightsInput))
 	}
 	return k, nil
+}
+
+func isLayer(weights, scale, bias *tensor.Tensor) bool {
+	return weights != nil && scale != nil && bias != nil && weights.Rank() == 2 && weights.Len() > 0 &&
+		fitsColumns(scale.Len(), weights.Dim(1)) && fitsColumns(bias.Len(), weights.Dim(1))
 }
 
 func (k *denseStack) Compute(ctx *fallback.OpKernelContext) error {
@@ -73,15 +67,27 @@ func (k *denseStack) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	p := gemm.Product{C: tensor.Flat[float32](in), Rows: leading.Len()}
-	hiddenLen := kernelkit.MultiplySizes(p.Rows, k.widest)
+	rows := leading.Len()
+	hiddenLen := kernelkit.MultiplySizes(rows, k.widest)
 	hidden, err := fallback.Scratch[float32](ctx, kernelkit.MultiplySizes(hiddenLen, min(last, 2)))
-	for i := 0; i <= last && err == nil; i++ {
-		p.A, p.C, p.B, p.Epilogue = p.C, tensor.Flat[float32](out), *k.layers[i].weights, k.layers[i].epilogue
-		if p.AStride, p.CStride = p.B.Depth, p.B.Cols; i < last {
-			p.C = hidden[i%2*hiddenLen:]
-		}
-		err = p.Run(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	p := gemm.Product{A: tensor.Flat[float32](in), Rows: rows}
+	for i := range k.layers {
+		p.B = *k.layers[i].weights
+		p.Epilogue = k.layers[i].epilogue
+		p.AStride = p.B.Depth
+		p.CStride = p.B.Cols
+		if i < last {
+			p.C = hidden[i%2*hiddenLen:]
+		} else {
+			p.C = tensor.Flat[float32](out)
+		}
+		if err := p.Run(ctx); err != nil {
+			return err
+		}
+		p.A = p.C
+	}
+	return nil
 }

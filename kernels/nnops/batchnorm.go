@@ -17,7 +17,7 @@ func init() {
 	batchNormOp := func(name, moments string) *opmeta.Builder {
 		return opmeta.Op(name).Input("x: T", "scale: "+moments, "offset: "+moments, "mean: "+moments, "variance: "+moments).
 			Output("y: T", "batch_mean: "+moments, "batch_variance: "+moments, "reserve_space_1: "+moments, "reserve_space_2: "+moments).
-			Attr("epsilon: float = 0.0001", "exponential_avg_factor: float = 1.0", "is_training: bool = true")
+			Attr("epsilon: float = 0.0001", "exponential_avg_factor: float = 1.0", "is_training: bool = true").SameShapeAs(0)
 	}
 	const types = "T: {half, bfloat16, float}"
 	kernelkit.Define(batchNormOp("FusedBatchNorm", "T").Attr("T: {float}", imageFormats), newBatchNorm, kernelkit.For[float32]())
@@ -28,7 +28,7 @@ func init() {
 		fallback.RegisterKernel(op, newBatchNorm, kernelkit.For[float32](), fallback.TypeConstraint("U", tensor.Float32))
 	}
 	defineWithHalves(opmeta.Op("BatchNormWithGlobalNormalization").Input("t: T", "m: T", "v: T", "beta: T", "gamma: T").Output("result: T").
-		Attr("T: numbertype", "variance_epsilon: float", "scale_after_normalization: bool"))
+		Attr("T: numbertype", "variance_epsilon: float", "scale_after_normalization: bool").SameShapeAs(0))
 }
 
 // The inputs and outputs of FusedBatchNorm.

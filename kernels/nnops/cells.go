@@ -4,16 +4,16 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 // The pointwise halves of Keras's recurrent cells, which the fusion passes create.
 func init() {
-	kernelkit.Define(opmeta.Op("_KfrtLSTMCell").Input("gates: float", "c_prev: float").Output("h: float", "c: float"), newLSTMCell)
-	kernelkit.Define(opmeta.Op("_KfrtGRUCell").Input("x: float", "recurrent: float", "h_prev: float").Output("h: float"), newGRUCell)
+	fallback.RegisterKernel(fused.OpLSTMCell, newLSTMCell)
+	fallback.RegisterKernel(fused.OpGRUCell, newGRUCell)
 }
 
 const (
@@ -39,12 +39,13 @@ func (j *cellJob) cost() float64 { return float64(j.units) * lstmGates * expCost
 func newLSTMCell(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	table := kernelkit.Table(c)
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
-		gates, state := ctx.Input(0), ctx.Input(1)
+		gates := ctx.Input(fused.LSTMGatesInput)
+		state := ctx.Input(fused.LSTMCarryInput)
 		if err := checkGates(gates, "gates", lstmGates, state, "c_prev"); err != nil {
 			return err
 		}
 		h, hErr := kernelkit.Output[float32](ctx, 0, state.Shape()...)
-		next, nextErr := ctx.ForwardOrAllocateOutput(1, state.Shape(), 1)
+		next, nextErr := ctx.ForwardOrAllocateOutput(1, state.Shape(), fused.LSTMCarryInput)
 		if err := cmp.Or(hErr, nextErr); err != nil {
 			return err
 		}
@@ -67,11 +68,13 @@ func (j lstmCellJob) Run(_, lo, hi int) {
 func newGRUCell(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	table := kernelkit.Table(c)
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
-		x, recurrent, state := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+		x := ctx.Input(fused.GRUProjectionInput)
+		recurrent := ctx.Input(fused.GRURecurrentInput)
+		state := ctx.Input(fused.GRUStateInput)
 		if err := cmp.Or(checkGates(x, "x", gruGates, state, "h_prev"), checkGates(recurrent, "recurrent", gruGates, state, "h_prev")); err != nil {
 			return err
 		}
-		h, err := ctx.ForwardOrAllocateOutput(0, state.Shape(), 2)
+		h, err := ctx.ForwardOrAllocateOutput(0, state.Shape(), fused.GRUStateInput)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,8 @@ import (
 
 func init() {
 	fakeQuantOp := func(name string) *opmeta.Builder {
-		return opmeta.Op(name).Input("inputs: float").Output("outputs: float").Attr("num_bits: int = 8", "narrow_range: bool = false")
+		return opmeta.Op(name).Input("inputs: float").Output("outputs: float").Attr("num_bits: int = 8", "narrow_range: bool = false").
+			SameShapeAs(0)
 	}
 	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxArgs").Attr("min: float = -6.0", "max: float = 6.0"), newFakeQuant)
 	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxVars").Input("min: float", "max: float"), newFakeQuant)

@@ -4,15 +4,12 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/opmeta"
 )
 
-func init() {
-	kernelkit.Define(opmeta.Op("_KfrtLayerNorm").Input("x: float", "gamma: float", "beta: float").Output("y: float").
-		Attr("epsilon: float"), newLayerNorm)
-}
+func init() { fallback.RegisterKernel(fused.OpLayerNorm, newLayerNorm) }
 
 // layerNorm normalises along the last axis.
 type layerNorm struct {
@@ -21,8 +18,8 @@ type layerNorm struct {
 }
 
 func newLayerNorm(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &layerNorm{table: kernelkit.Table(c)}
-	return k, c.GetAttr("epsilon", &k.epsilon)
+	op, err := fused.Read[fused.LayerNorm](c.Attrs())
+	return &layerNorm{table: kernelkit.Table(c), epsilon: op.Epsilon}, err
 }
 
 func (k *layerNorm) Compute(ctx *fallback.OpKernelContext) error {
@@ -30,8 +27,8 @@ func (k *layerNorm) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	cols := ctx.Input(0).Dim(-1)
-	gamma, gammaErr := vector[float32](ctx, 1, "gamma", cols)
-	beta, betaErr := vector[float32](ctx, 2, "beta", cols)
+	gamma, gammaErr := vector[float32](ctx, fused.GammaInput, "gamma", cols)
+	beta, betaErr := vector[float32](ctx, fused.BetaInput, "beta", cols)
 	if err := cmp.Or(gammaErr, betaErr); err != nil {
 		return err
 	}

@@ -13,7 +13,8 @@ import (
 
 func init() {
 	defineWithHalves(opmeta.Op("LRN").Input("input: T").Output("output: T").
-		Attr("depth_radius: int = 5", "bias: float = 1.0", "alpha: float = 1.0", "beta: float = 0.5", "T: {half, bfloat16, float} = DT_FLOAT"))
+		Attr("depth_radius: int = 5", "bias: float = 1.0", "alpha: float = 1.0", "beta: float = 0.5", "T: {half, bfloat16, float} = DT_FLOAT").
+		SameShapeAs(0).CostPerElement(4 * kernelkit.LoopOperations))
 	register[float32](newResponseNorm, "LRN")
 }
 

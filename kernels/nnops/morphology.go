@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -30,7 +30,7 @@ func newArgmaxPool[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.Op
 		sizes []int
 		err   error
 	)
-	k.spec, err = window.ReadSpec(c, 2)
+	k.spec, err = window.ReadSpec(c.Attrs(), 2)
 	if err = cmp.Or(err, c.GetAttr("ksize", &sizes), c.GetAttr("include_batch_in_index", &k.includeBatch)); err == nil {
 		k.size, err = k.spec.Spatial("ksize", sizes)
 	}
@@ -100,7 +100,7 @@ func (j argmaxJob[T]) Run(_, lo, hi int) {
 
 // newDilation makes the kernel of greyscale dilation: the maximum of input+filter over each window.
 func newDilation[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	spec, err := window.ReadSpec(c, 2)
+	spec, err := window.ReadSpec(c.Attrs(), 2)
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
 		input, filter := ctx.Input(0), ctx.Input(1)
 		if err := kernelkit.CheckRank(filter, "filter", 3); err != nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -27,13 +27,31 @@ func init() {
 	)
 	volumeWindow := []string{"ksize: list(int) >= 5", "strides: list(int) >= 5", plainPadding, "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"}
 	defineWithHalves(opmeta.Op("MaxPool").Input("input: T").Output("output: T").Attr(maxTypes).Attr(imageWindow...).
-		Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []", maxFormats))
+		Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []", maxFormats).Shape(poolShape(2)))
 	defineWithHalves(opmeta.Op("MaxPoolV2").Input("input: T", "ksize: int32", "strides: int32").Output("output: T").
-		Attr(maxTypes, plainPadding, maxFormats))
-	defineWithHalves(opmeta.Op("MaxPool3D").Input("input: T").Output("output: T").Attr(volumeWindow...).Attr("T: {half, bfloat16, float}"))
-	defineWithHalves(opmeta.Op("AvgPool").Input("value: T").Output("output: T").Attr(imageWindow...).Attr(plainPadding, imageFormats, floatTypes))
-	defineWithHalves(opmeta.Op("AvgPool3D").Input("input: T").Output("output: T").Attr(volumeWindow...).Attr(floatTypes))
+		Attr(maxTypes, plainPadding, maxFormats).Shape(kernelkit.RankShape(4)))
+	defineWithHalves(opmeta.Op("MaxPool3D").Input("input: T").Output("output: T").Attr(volumeWindow...).Attr("T: {half, bfloat16, float}").
+		Shape(poolShape(3)))
+	defineWithHalves(opmeta.Op("AvgPool").Input("value: T").Output("output: T").Attr(imageWindow...).Attr(plainPadding, imageFormats, floatTypes).
+		Shape(poolShape(2)))
+	defineWithHalves(opmeta.Op("AvgPool3D").Input("input: T").Output("output: T").Attr(volumeWindow...).Attr(floatTypes).
+		Shape(poolShape(3)))
 	register[float32](newMaxPool[float32], "MaxPool3D")
+}
+
+func poolShape(dims int) opmeta.ShapeFunc {
+	return func(c *opmeta.ShapeContext) opmeta.Fact {
+		spec, err := window.ReadSpec(c.Attrs, dims)
+		if err != nil {
+			return opmeta.OfRank(dims + 2)
+		}
+		size, err := spec.Spatial("ksize", c.IntsAttr("ksize"))
+		if err != nil {
+			return opmeta.OfRank(dims + 2)
+		}
+		taps := []opmeta.Dim{opmeta.Known(size[window.Depth]), opmeta.Known(size[window.Height]), opmeta.Known(size[window.Width])}
+		return spec.OutputFact(c.Symbols, c.Input(0), taps[3-dims:], spec.Channels(c.Input(0)))
+	}
 }
 
 // pool takes the maximum or the mean of each window. Padding takes no part in either.
@@ -65,7 +83,7 @@ func newPool[T tensor.Real](c *fallback.OpKernelConstruction, average bool) (fal
 		}
 	}
 	var err error
-	k.spec, err = window.ReadLayout(c, dims)
+	k.spec, err = window.ReadLayout(c.Attrs(), dims)
 	return k, err
 }
 

@@ -19,7 +19,7 @@ func init() {
 	)
 	quantizeOp := func(version string) *opmeta.Builder {
 		return opmeta.Op("QuantizeAndDequantize"+version).Input("input: T").Output("output: T").
-			Attr("signed_input: bool = true", "T: {bfloat16, half, float, double}")
+			Attr("signed_input: bool = true", "T: {bfloat16, half, float, double}").SameShapeAs(0)
 	}
 	withRangeInputs := func(version string) *opmeta.Builder {
 		return quantizeOp(version).Input("input_min: T", "input_max: T").Attr("narrow_range: bool = false", "axis: int = -1")

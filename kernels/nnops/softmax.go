@@ -10,8 +10,10 @@ import (
 )
 
 func init() {
-	defineWithHalves(opmeta.Op("Softmax").Input("logits: T").Output("softmax: T").Attr(floatTypes))
-	defineWithHalves(opmeta.Op("LogSoftmax").Input("logits: T").Output("logsoftmax: T").Attr(floatTypes))
+	defineWithHalves(opmeta.Op("Softmax").Input("logits: T").Output("softmax: T").Attr(floatTypes).
+		SameShapeAs(0).CostPerElement(exponentialOperations))
+	defineWithHalves(opmeta.Op("LogSoftmax").Input("logits: T").Output("logsoftmax: T").Attr(floatTypes).
+		SameShapeAs(0).CostPerElement(exponentialOperations))
 }
 
 // rowJob is a job over the rows of a matrix.

@@ -17,10 +17,16 @@ func init() {
 	const sorted, targetTypes = "sorted: bool = true", "T: {int32, int64} = DT_INT32"
 	defineWithHalves(opmeta.Op("TopK").Input("input: T").Output("values: T", "indices: int32").Attr("k: int >= 0", sorted, realTypes))
 	defineWithHalves(opmeta.Op("TopKV2").Input("input: T", "k: Tk").Output("values: T", "indices: index_type").
-		Attr(sorted, realTypes, "Tk: {int16, int32, int64} = DT_INT32", "index_type: {int16, int32, int64} = DT_INT32"))
+		Attr(sorted, realTypes, "Tk: {int16, int32, int64} = DT_INT32", "index_type: {int16, int32, int64} = DT_INT32").
+		Shapes(topKShapes).CostPerElement(kernelkit.LoopOperations))
 	defineWithHalves(opmeta.Op("NthElement").Input("input: T", "n: int32").Output("values: T").Attr("reverse: bool = false", realTypes))
 	kernelkit.Define(opmeta.Op("InTopK").Input("predictions: float", "targets: T").Output("precision: bool").Attr("k: int", targetTypes), newInTopK)
 	kernelkit.Define(opmeta.Op("InTopKV2").Input("predictions: float", "targets: T", "k: T").Output("precision: bool").Attr(targetTypes), newInTopK)
+}
+
+func topKShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	best := c.Input(0).Splice(-1, 1, c.Size(c.Input(1).Element()))
+	return []opmeta.Fact{best, best}
 }
 
 // withK returns a kernel that passes compute the attribute k, or else the last input.

@@ -22,6 +22,9 @@ const (
 	scalarCost = 2
 )
 
+// exponentialOperations is expCost for an op's declaration.
+const exponentialOperations = 20
+
 // defineWithHalves registers an op, and its float16 and bfloat16 kernel, which runs its float32 one.
 func defineWithHalves(op *opmeta.Builder) {
 	kernelkit.Define(op, kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))

@@ -24,15 +24,18 @@ const (
 // and from a key and a counter.
 
 func statefulOp(name string) *opmeta.Builder {
-	return opmeta.Op(name).Input("shape: T").Attr(seedAttrs...).Attr(shapeTypeAttr).Stateful()
+	return opmeta.Op(name).Input("shape: T").Attr(seedAttrs...).Attr(shapeTypeAttr).Stateful().
+		Shape(kernelkit.ShapeIn(0)).CostPerElement(4 * kernelkit.LoopOperations)
 }
 
 func seededOp(name string) *opmeta.Builder {
-	return opmeta.Op(name).Input("shape: T", "seed: Tseed").Output("output: dtype")
+	return opmeta.Op(name).Input("shape: T", "seed: Tseed").Output("output: dtype").
+		Shape(kernelkit.ShapeIn(0)).CostPerElement(4 * kernelkit.LoopOperations)
 }
 
 func keyedOp(name string) *opmeta.Builder {
-	return opmeta.Op(name).Input("shape: Tshape").Input(keyedInputs...).Output("output: dtype").Attr("Tshape: {int32, int64} = DT_INT32")
+	return opmeta.Op(name).Input("shape: Tshape").Input(keyedInputs...).Output("output: dtype").Attr("Tshape: {int32, int64} = DT_INT32").
+		Shape(kernelkit.ShapeIn(0)).CostPerElement(4 * kernelkit.LoopOperations)
 }
 
 func init() {

@@ -2,6 +2,7 @@ package stateops
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -35,19 +36,59 @@ func onList(name string) *opmeta.Builder { return opmeta.Op(name).Input("input_h
 
 func init() {
 	defineListOp(opmeta.Op("EmptyTensorList").Input("element_shape: shape_type", "max_num_elements: int32").Output("handle: variant").
-		Attr(elementType, shapeType), withElementType(emptyList))
+		Attr(elementType, shapeType).Shape(emptyListShape), withElementType(emptyList))
 	defineListOp(opmeta.Op("TensorListReserve").Input("element_shape: shape_type", "num_elements: int32").Output("handle: variant").
-		Attr(elementType, shapeType), withElementType(reserveList))
-	defineListFunc(onList("TensorListLength").Output("length: int32"), listLength)
+		Attr(elementType, shapeType).Shape(emptyListShape), withElementType(reserveList))
+	defineListFunc(onList("TensorListLength").Output("length: int32").Shape(kernelkit.ScalarShape), listLength)
 	defineListFunc(onList("TensorListElementShape").Output("element_shape: shape_type").Attr(shapeType), listElementShape)
 	defineListFunc(onList("TensorListResize").Input("size: int32").Output("output_handle: variant"), resizeList)
-	defineListFunc(onList("TensorListPushBack").Input("tensor: element_dtype").Output("output_handle: variant").Attr(elementType), pushBack)
+	defineListFunc(onList("TensorListPushBack").Input("tensor: element_dtype").Output("output_handle: variant").Attr(elementType).
+		Shape(changedListShape), pushBack)
 	defineListFunc(onList("TensorListPopBack").Input("element_shape: int32").Output("output_handle: variant", "tensor: element_dtype").
 		Attr(elementType), popBack)
 	defineListFunc(onList("TensorListGetItem").Input("index: int32", "element_shape: int32").Output("item: element_dtype").
-		Attr(elementType), getItem)
+		Attr(elementType).Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return readItemShape(c.Input(0), c.Input(2)) }), getItem)
 	defineListOp(onList("TensorListSetItem").Input("index: int32", "item: element_dtype").Output("output_handle: variant").
-		Attr(elementType, "resize_if_index_out_of_bounds: bool = false"), newSetItem)
+		Attr(elementType, "resize_if_index_out_of_bounds: bool = false").Shape(changedListShape), newSetItem)
+}
+
+func listOf(item opmeta.Fact) opmeta.Fact { return opmeta.Fact{Ranked: true, Item: &item} }
+
+func itemOf(list opmeta.Fact) opmeta.Fact {
+	if list.Item == nil {
+		return opmeta.Fact{}
+	}
+	return *list.Item
+}
+
+func emptyListShape(c *opmeta.ShapeContext) opmeta.Fact {
+	item := c.Input(0).AsShape()
+	for i := range item.Dims {
+		if c.Input(0).Elements()[i].Is(-1) {
+			item.Dims[i] = opmeta.Unset
+		}
+	}
+	return listOf(item)
+}
+
+func changedListShape(c *opmeta.ShapeContext) opmeta.Fact {
+	return listOf(itemOf(c.Input(0)).Join(c.Input(-1).Shape()))
+}
+
+// readItemShape returns the shape of an item of a list. One that was never set has the sizes that the reader
+// asks for, or else those of the other items.
+func readItemShape(list, request opmeta.Fact) opmeta.Fact {
+	item := itemOf(list).Shape()
+	item.Dims = slices.Clone(item.Dims)
+	asked := request.Elements()
+	takesAnyShape := request.Rank() == 0 && asked[0].Is(-1)
+	for i, size := range item.Dims {
+		agrees := takesAnyShape || len(asked) == len(item.Dims) && (asked[i].Is(-1) || asked[i] == size)
+		if !agrees || size == opmeta.Unset {
+			item.Dims[i] = opmeta.Unknown
+		}
+	}
+	return item
 }
 
 func withElementType(compute func(*fallback.OpKernelContext, tensor.DType) error) fallback.Factory {

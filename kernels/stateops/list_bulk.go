@@ -14,7 +14,8 @@ import (
 
 func init() {
 	const listOutput, value, elementShape = "output_handle: variant", "tensor: element_dtype", "element_shape: shape_type"
-	defineListFunc(opmeta.Op("TensorListFromTensor").Input(value, elementShape).Output(listOutput).Attr(elementType, shapeType),
+	defineListFunc(opmeta.Op("TensorListFromTensor").Input(value, elementShape).Output(listOutput).Attr(elementType, shapeType).
+		Shape(listFromTensorShape),
 		listFromTensor)
 	defineListFunc(opmeta.Op("TensorListScatter").Input(value, "indices: int32", elementShape).Output(listOutput).
 		Attr(elementType, shapeType), scatterIntoNewList)
@@ -25,7 +26,8 @@ func init() {
 	defineListFunc(opmeta.Op("TensorListSplit").Input(value, elementShape, "lengths: int64").Output(listOutput).
 		Attr(elementType, shapeType), splitIntoList)
 
-	defineListOp(onList("TensorListStack").Input("element_shape: int32").Output(value).Attr(elementType, "num_elements: int = -1"),
+	defineListOp(onList("TensorListStack").Input("element_shape: int32").Output(value).Attr(elementType, "num_elements: int = -1").
+		Shape(stackedListShape),
 		newStackList)
 	defineListFunc(onList("TensorListGather").Input("indices: int32", "element_shape: int32").Output("values: element_dtype").
 		Attr(elementType), gatherFromList)
@@ -33,6 +35,18 @@ func init() {
 		Attr(elementType, "element_shape: shape = { unknown_rank: true }"), newConcatList)
 	defineListFunc(onList("TensorListConcatV2").Input(elementShape, "leading_dims: int64").Output(value, "lengths: int64").
 		Attr(elementType, shapeType), concatListV2)
+}
+
+func listFromTensorShape(c *opmeta.ShapeContext) opmeta.Fact {
+	if c.Input(0).Rank() < 1 {
+		return opmeta.Fact{}
+	}
+	return listOf(c.Input(0).Splice(0, 1))
+}
+
+func stackedListShape(c *opmeta.ShapeContext) opmeta.Fact {
+	item := readItemShape(c.Input(0), c.Input(1)).Refine(c.Input(1).AsShape())
+	return item.Splice(0, 0, opmeta.Known(c.IntAttr("num_elements")))
 }
 
 func listFromTensor(ctx *fallback.OpKernelContext) error {

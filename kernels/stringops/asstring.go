@@ -19,7 +19,8 @@ import (
 func init() {
 	kernelkit.Define(opmeta.Op("AsString").Input("input: T").Output("output: string").
 		Attr("T: {float, double, int32, uint8, int16, int8, int64, bfloat16, uint16, half, uint32, uint64, complex64, complex128, bool, variant, string}",
-			"precision: int = -1", "scientific: bool = false", "shortest: bool = false", "width: int = -1", "fill: string = ''"),
+			"precision: int = -1", "scientific: bool = false", "shortest: bool = false", "width: int = -1", "fill: string = ''").
+		Elementwise().CostPerElement(kernelkit.StringOperations),
 		newAsString, fallback.TypeConstraint("T", kernelkit.Values...))
 }
 

@@ -18,7 +18,8 @@ import (
 
 func init() {
 	bucketOp := func(name, input string) *opmeta.Builder {
-		return opmeta.Op(name).Input(input + ": string").Output("output: int64").Attr("num_buckets: int >= 1")
+		return opmeta.Op(name).Input(input + ": string").Output("output: int64").Attr("num_buckets: int >= 1").
+			Elementwise().CostPerElement(kernelkit.StringOperations)
 	}
 	kernelkit.Define(bucketOp("StringToHashBucket", "string_tensor"), func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		return newBucketer(c, murmur64)

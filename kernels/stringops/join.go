@@ -14,7 +14,8 @@ import (
 
 func init() {
 	const separator = "separator: string = ''"
-	kernelkit.Define(opmeta.Op("StringJoin").Input("inputs: N * string").Output("output: string").Attr("N: int >= 0", separator),
+	kernelkit.Define(opmeta.Op("StringJoin").Input("inputs: N * string").Output("output: string").Attr("N: int >= 0", separator).
+		CostPerElement(kernelkit.StringOperations),
 		joinerFactory(joiner.joinInputs))
 	kernelkit.Define(opmeta.Op("ReduceJoin").Input("inputs: string", "reduction_indices: int32").Output("output: string").
 		Attr("keep_dims: bool = false", separator), joinerFactory(joiner.joinAxes))

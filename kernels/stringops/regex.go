@@ -14,10 +14,12 @@ import (
 
 func init() {
 	const global = "replace_global: bool = true"
-	kernelkit.Define(stringOp("RegexReplace").Input("pattern: string", "rewrite: string").Attr(global), newRegexReplace)
-	kernelkit.Define(stringOp("StaticRegexReplace").Attr("pattern: string", "rewrite: string", global), newRegexReplace)
-	kernelkit.Define(opmeta.Op("RegexFullMatch").Input("input: string", "pattern: string").Output("output: bool"), newRegexMatch)
-	kernelkit.Define(opmeta.Op("StaticRegexFullMatch").Input("input: string").Output("output: bool").Attr("pattern: string"), newRegexMatch)
+	kernelkit.Define(stringOp("RegexReplace").Input("pattern: string", "rewrite: string").Attr(global).SameShapeAs(0), newRegexReplace)
+	kernelkit.Define(stringOp("StaticRegexReplace").Attr("pattern: string", "rewrite: string", global).SameShapeAs(0), newRegexReplace)
+	kernelkit.Define(opmeta.Op("RegexFullMatch").Input("input: string", "pattern: string").Output("output: bool").
+		SameShapeAs(0).CostPerElement(kernelkit.StringOperations), newRegexMatch)
+	kernelkit.Define(opmeta.Op("StaticRegexFullMatch").Input("input: string").Output("output: bool").Attr("pattern: string").
+		SameShapeAs(0).CostPerElement(kernelkit.StringOperations), newRegexMatch)
 }
 
 // regexSource is a pattern, and what replaces its matches if the op replaces them.

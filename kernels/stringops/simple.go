@@ -19,14 +19,17 @@ import (
 const unitAttr = "unit: {'BYTE', 'UTF8_CHAR'} = 'BYTE'"
 
 func init() {
-	kernelkit.Define(stringOp("StringLower").Attr("encoding: string = ''"), caseChanger('A', cases.Lower))
-	kernelkit.Define(stringOp("StringUpper").Attr("encoding: string = ''"), caseChanger('a', cases.Upper))
-	kernelkit.DefineFunc(stringOp("StringStrip"), strip)
-	kernelkit.Define(opmeta.Op("StringLength").Input("input: string").Output("output: int32").Attr(unitAttr), newLength)
-	kernelkit.Define(stringOp("EncodeBase64").Attr("pad: bool = false"), newBase64Encoder)
-	kernelkit.DefineFunc(stringOp("DecodeBase64"), func(ctx *fallback.OpKernelContext) error { return rewriteStrings(ctx, appendFromBase64) })
+	kernelkit.Define(stringOp("StringLower").Attr("encoding: string = ''").Elementwise(), caseChanger('A', cases.Lower))
+	kernelkit.Define(stringOp("StringUpper").Attr("encoding: string = ''").Elementwise(), caseChanger('a', cases.Upper))
+	kernelkit.DefineFunc(stringOp("StringStrip").Elementwise(), strip)
+	kernelkit.Define(opmeta.Op("StringLength").Input("input: string").Output("output: int32").Attr(unitAttr).
+		Elementwise().CostPerElement(kernelkit.StringOperations), newLength)
+	kernelkit.Define(stringOp("EncodeBase64").Attr("pad: bool = false").Elementwise(), newBase64Encoder)
+	kernelkit.DefineFunc(stringOp("DecodeBase64").
+		Elementwise(), func(ctx *fallback.OpKernelContext) error { return rewriteStrings(ctx, appendFromBase64) })
 	kernelkit.DefineFunc(opmeta.Op("StringToNumber").Input("string_tensor: string").Output("output: out_type").
-		Attr("out_type: {float, double, int32, int64, uint32, uint64} = DT_FLOAT"), toNumber)
+		Attr("out_type: {float, double, int32, int64, uint32, uint64} = DT_FLOAT").
+		Elementwise().CostPerElement(kernelkit.StringOperations), toNumber)
 }
 
 // caseChanger makes the kernel that changes the case of the alphabet that starts at firstLetter.

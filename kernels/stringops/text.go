@@ -14,7 +14,7 @@ import (
 
 // stringOp starts the signature of an op from strings to strings.
 func stringOp(name string) *opmeta.Builder {
-	return opmeta.Op(name).Input("input: string").Output("output: string")
+	return opmeta.Op(name).Input("input: string").Output("output: string").CostPerElement(kernelkit.StringOperations)
 }
 
 // outputLike allocates output 0 with the shape of input 0, and returns the elements of both.

@@ -7,8 +7,8 @@ package conv
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 )
 
 // Filter is weights laid out as [taps, In, Out], none of which is zero.

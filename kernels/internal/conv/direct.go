@@ -4,8 +4,8 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 )
 
 // direct is a convolution as a product of pixels by filter, one for each group. The left operand is the

@@ -3,8 +3,8 @@ package conv
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 )
 
 // Once the padding is real, every window has the same shape in memory, so one table of offsets serves all

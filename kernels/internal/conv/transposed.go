@@ -4,8 +4,8 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 )
 
 // Transposed is the packed filter of a transposed convolution, which runs a convolution's geometry

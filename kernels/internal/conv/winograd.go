@@ -4,8 +4,8 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
-	"github.com/kfrt/kfrt/kernels/internal/window"
 )
 
 // winograd is a 3×3 convolution in three steps: transform a block of patches; for each position of a

@@ -5,9 +5,9 @@ import (
 	"github.com/kfrt/kfrt/opmeta"
 )
 
-// Define registers an op together with its only kernel. It is meant for init functions, and panics on a
-// mistake.
-func Define(op *opmeta.Builder, factory fallback.Factory, options ...fallback.Option) {
+// Define registers an op together with its first kernel, and returns its name. It is meant for init
+// functions, and panics on a mistake.
+func Define(op *opmeta.Builder, factory fallback.Factory, options ...fallback.Option) string {
 	meta, err := op.Build()
 	if err == nil {
 		err = opmeta.Default().Add(meta)
@@ -16,6 +16,7 @@ func Define(op *opmeta.Builder, factory fallback.Factory, options ...fallback.Op
 		panic(err)
 	}
 	fallback.RegisterKernel(meta.Name, factory, options...)
+	return meta.Name
 }
 
 // DefineFunc is [Define] for a kernel that needs nothing from construction.

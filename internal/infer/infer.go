@@ -1,0 +1,158 @@
+// Package infer works out what can be known of a function's tensors before it runs, from the shape functions
+// that its ops declare.
+//
+// Only constants, and what the caller guarantees of the arguments, are trusted: never the shapes that a file
+// declares. A fact holds whenever its tensor is computed. It does not say that the node succeeds.
+package infer
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+const (
+	// nestedVisits bounds the nodes of branches and loop bodies that one Solver looks at, since nesting
+	// multiplies them. Past it, nothing is known of a nested function's results.
+	nestedVisits = 1 << 20
+	// maxOutputs bounds the outputs of a node that gets facts.
+	maxOutputs = 1 << 12
+)
+
+// Solver owns the symbols that the facts of several functions share. It serves one goroutine.
+type Solver struct {
+	*opmeta.Symbols
+	function    func(opmeta.Func) *graph.Function
+	spareVisits int
+}
+
+// NewSolver returns a solver that looks into branches and loops through function, which returns nil for one
+// that is malformed or recursive.
+func NewSolver(function func(opmeta.Func) *graph.Function) *Solver {
+	return &Solver{Symbols: opmeta.NewSymbols(), function: function, spareVisits: nestedVisits}
+}
+
+// Declare returns the facts of tensors that are known to have these shapes.
+func (s *Solver) Declare(shapes ...tensor.PartialShape) []opmeta.Fact {
+	facts := make([]opmeta.Fact, len(shapes))
+	for i, shape := range shapes {
+		facts[i] = s.Settle(opmeta.FactOfShape(shape))
+	}
+	return facts
+}
+
+// Results describes the results of a function, which may be nil. It returns nil if it cannot.
+func (s *Solver) Results(f *graph.Function, args []opmeta.Fact) []opmeta.Fact {
+	if f == nil || f.Len() > s.spareVisits {
+		return nil
+	}
+	s.spareVisits -= f.Len()
+	order, err := f.Order()
+	if err != nil {
+		return nil
+	}
+	table := s.NewTable(args)
+	table.Visit(order...)
+	facts := make([]opmeta.Fact, len(f.Rets))
+	for i, ret := range f.Rets {
+		facts[i] = table.Of(ret.Input(0))
+	}
+	return facts
+}
+
+func (s *Solver) resultsOf(ref opmeta.Func, args []opmeta.Fact) []opmeta.Fact {
+	return s.Results(s.function(ref), args)
+}
+
+// Table holds the facts of one function's outputs. They stay true while rewrites keep each output's value,
+// and a node that is added later is inferred when it is first asked about.
+type Table struct {
+	*Solver
+	args  []opmeta.Fact
+	facts map[*graph.Node][]opmeta.Fact
+}
+
+// NewTable returns an empty table for a function whose first arguments are described by args.
+func (s *Solver) NewTable(args []opmeta.Fact) *Table {
+	return &Table{Solver: s, args: args, facts: map[*graph.Node][]opmeta.Fact{}}
+}
+
+// Of returns what is known of an output. Asking in topological order keeps the recursion shallow.
+func (t *Table) Of(value graph.Output) opmeta.Fact {
+	if value.Node == nil {
+		return opmeta.Fact{}
+	}
+	if _, isVisited := t.facts[value.Node]; !isVisited {
+		t.Visit(value.Node)
+	}
+	facts := t.facts[value.Node]
+	if value.Index >= len(facts) {
+		return opmeta.Fact{}
+	}
+	return facts[value.Index]
+}
+
+// Inputs returns what is known of each of a node's inputs.
+func (t *Table) Inputs(n *graph.Node) []opmeta.Fact {
+	facts := make([]opmeta.Fact, n.NumInputs())
+	for i, input := range n.Inputs() {
+		facts[i] = t.Of(input)
+	}
+	return facts
+}
+
+// Visit infers each node anew from its inputs.
+func (t *Table) Visit(nodes ...*graph.Node) {
+	for _, n := range nodes {
+		t.facts[n] = nil // A cycle meets this.
+		facts := slices.Clone(t.infer(n))
+		for i, fact := range facts {
+			facts[i] = t.Settle(fact)
+			if fact.Values != nil && !holdsValues(n.Output(i).DType(), fact.Values) {
+				facts[i].Values = nil
+			}
+		}
+		t.facts[n] = facts
+	}
+}
+
+func (t *Table) infer(n *graph.Node) []opmeta.Fact {
+	// Only a node with a signature has had its inputs and attributes verified.
+	meta := n.Meta()
+	switch {
+	case n.Op() == "Const":
+		return []opmeta.Fact{opmeta.FactOfTensor(n.Output(0).Constant())}
+	case n.Op() == graph.OpArg:
+		index := n.Attr("index").GetI()
+		if index < 0 || index >= int64(len(t.args)) {
+			return nil
+		}
+		return t.args[index : index+1]
+	case meta == nil || n.NumOutputs() > maxOutputs:
+		return nil
+	case meta.Shapes == nil && meta.Body != nil:
+		return t.resultsOf(opmeta.Func{Name: n.Op(), Attrs: n.Attrs()}, t.Inputs(n))
+	case meta.Shapes == nil:
+		return nil
+	}
+	c := &opmeta.ShapeContext{
+		Symbols: t.Symbols, Attrs: n.Attrs(), Inputs: t.Inputs(n), NumOutputs: n.NumOutputs(), Results: t.resultsOf,
+		Constants: make([]*tensor.Tensor, n.NumInputs()),
+	}
+	for i, input := range n.Inputs() {
+		c.Constants[i] = input.Constant()
+	}
+	return meta.Shapes(c)
+}
+
+// holdsValues reports whether a tensor of this dtype keeps the values exactly.
+func holdsValues(dtype tensor.DType, values []opmeta.Dim) bool {
+	wraps := func(d opmeta.Dim) bool {
+		number, isKnown := d.Value()
+		return isKnown && (number < math.MinInt32 || number > math.MaxInt32)
+	}
+	return dtype == tensor.Int64 || dtype == tensor.Int32 && !slices.ContainsFunc(values, wraps)
+}

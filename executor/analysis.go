@@ -67,14 +67,14 @@ func (n *node) outputScope() *scope {
 	return n.scope
 }
 
-func analyse(f *graph.Function, role role, r *routine) (*analysis, error) {
+func analyse(env *fallback.Environment, f *graph.Function, role role, r *routine) (*analysis, error) {
 	order, err := f.Order()
 	if err != nil {
 		return nil, err
 	}
 	a := &analysis{function: f, role: role, routine: r, byID: make([]*node, f.NumIDs()), root: &scope{children: map[string]*scope{}}}
 	for _, source := range order {
-		n := &node{Node: source, kind: kindOf(source)}
+		n := &node{Node: source, kind: kindOf(env, source)}
 		if err := a.place(n); err != nil {
 			return nil, status.WithNode(err, n.Name(), n.Op())
 		}

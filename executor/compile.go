@@ -100,7 +100,7 @@ func (c *compiler) add(f *graph.Function, role role, r *routine) error {
 		return err
 	}
 	r.name, r.argumentTypes, r.resultTypes = f.Name, f.ArgTypes(), f.RetTypes()
-	a, err := analyse(f, role, r)
+	a, err := analyse(c.env, f, role, r)
 	if err == nil {
 		c.pending = append(c.pending, a)
 	}

@@ -1,6 +1,11 @@
 package executor
 
-import "github.com/kfrt/kfrt/graph"
+import (
+	"cmp"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/graph"
+)
 
 // kind is what the executor makes of a node.
 type kind uint8
@@ -42,14 +47,18 @@ var kinds = map[string]kind{
 	"LoopCond": kindLoopCond, "ControlTrigger": kindControlTrigger,
 }
 
-func kindOf(n *graph.Node) kind {
+func kindOf(env *fallback.Environment, n *graph.Node) kind {
 	if k, ok := kinds[n.Op()]; ok {
 		return k
 	}
-	if _, isCall := n.Callee(); isCall {
-		return kindCall
+	if _, isCall := n.Callee(); !isCall {
+		return kindKernel
 	}
-	return kindKernel
+	// A kernel takes the place of an op's body.
+	if meta := n.Meta(); meta != nil && meta.Body != nil && cmp.Or(env.Kernels, fallback.Default()).Check(n.Op(), n.Attrs()) == nil {
+		return kindKernel
+	}
+	return kindCall
 }
 
 // Implements reports whether the executor runs an op itself, so that it needs no kernel.

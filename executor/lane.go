@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -12,7 +12,7 @@ import (
 // lane is the state of one goroutine of a call.
 type lane struct {
 	runner  *Runner
-	invoker *fallback.Invoker
+	invoker *invoke.Invoker
 	pool    *tensor.Pool
 	id      int
 	tracer  func(TraceEvent)
@@ -109,7 +109,7 @@ func (l *lane) run(steps []step, registers []*tensor.Tensor) error {
 		switch {
 		case err != nil:
 		case s.isPlain:
-			err = l.invoker.InvokeBorrowing(s.kernel, l.gather(s, registers), registers[s.first:s.end], s.borrowed)
+			err = l.invoker.Invoke((*invoke.Kernel)(s.kernel), l.gather(s, registers), registers[s.first:s.end], s.borrowed)
 		case s.guard != nil:
 			err = l.runGuarded(s, registers)
 		default:
@@ -137,9 +137,9 @@ func (l *lane) runStep(s *step, registers []*tensor.Tensor) error {
 
 func (l *lane) runKernel(s *step, inputs, outputs []*tensor.Tensor) error {
 	if !s.isForHost {
-		return l.invoker.InvokeBorrowing(s.kernel, inputs, outputs, s.borrowed)
+		return l.invoker.Invoke((*invoke.Kernel)(s.kernel), inputs, outputs, s.borrowed)
 	}
-	if err := l.invoker.InvokeForHost(s.kernel, inputs, outputs, s.borrowed); err != nil {
+	if err := l.invoker.InvokeForHost((*invoke.Kernel)(s.kernel), inputs, outputs, s.borrowed); err != nil {
 		return err
 	}
 	l.runner.resultBytes += totalBytes(outputs)

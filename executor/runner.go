@@ -7,6 +7,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -146,7 +147,7 @@ func (l *lane) dense(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, erro
 
 func (r *Runner) newLane() *lane {
 	e := r.executor
-	invoker := e.env.NewInvoker(r.arena)
+	invoker := invoke.New(e.env.Host, e.env, e.env.Limits.WithDefaults().TensorBytes, r.arena)
 	return &lane{
 		runner: r, invoker: invoker, pool: invoker.Pool(),
 		id: int(e.lanes.Add(1)) - 1, tracer: e.options.Tracer, maxDepth: e.options.CallDepth,

@@ -55,7 +55,7 @@ func (s Survey) add(env *fallback.Environment, n *graph.Node) {
 		return
 	}
 	s.Ops[op]++
-	if kindOf(n) != kindKernel || s.Missing[op] != nil {
+	if kindOf(env, n) != kindKernel || s.Missing[op] != nil {
 		return
 	}
 	kernels := cmp.Or(env.Kernels, fallback.Default())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -93,7 +94,7 @@ func (k launchKernel) perform(l *lane, s *step, registers []*tensor.Tensor) erro
 	}
 	// The kernel may use its context until after it is done, when the lane's own is being reused.
 	t.lane.invoker.SetContext(t.lane.punctual.Context)
-	t.lane.invoker.Start(k.kernel, inputs, t.outputs, done)
+	t.lane.invoker.Start((*invoke.Kernel)(k.kernel), inputs, t.outputs, done)
 	return nil
 }
 

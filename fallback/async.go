@@ -2,40 +2,13 @@ package fallback
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/kfrt/kfrt/async"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
-
-// Start is [Invoker.Invoke] for a kernel of either kind. It calls done once, perhaps before it returns or
-// on another goroutine; until then inputs and outputs are the kernel's. The invoker is free again at once.
-func (v *Invoker) Start(k *Kernel, inputs, outputs []*tensor.Tensor, done func(error)) {
-	if !k.IsAsync() {
-		done(v.Invoke(k, inputs, outputs))
-		return
-	}
-	ctx := &v.ctx.env.NewInvoker(nil).ctx
-	ctx.call = v.ctx.call
-	var isDone atomic.Bool
-	complete := func(err error) {
-		if !isDone.Swap(true) {
-			done(ctx.finish(err))
-		}
-	}
-	if err := ctx.begin(k, inputs, outputs); err != nil {
-		complete(err)
-		return
-	}
-	defer func() {
-		if value := recover(); value != nil {
-			complete(hostctx.Recovered(value))
-		}
-	}()
-	k.async.ComputeAsync(ctx, complete)
-}
 
 // RunBlocking is the usual body of [AsyncOpKernel.ComputeAsync]. It runs work on the host's blocking queue,
 // and passes done its error, its panic, or the queue's refusal.
@@ -46,7 +19,7 @@ func (ctx *OpKernelContext) RunBlocking(done func(error), work func() error) {
 				err = hostctx.Recovered(value)
 			}
 		}()
-		if err := ctx.call.Err(); err != nil {
+		if err := ctx.frame.Call.Err(); err != nil {
 			return err
 		}
 		return work()
@@ -81,12 +54,12 @@ func (e *Environment) Run(ctx context.Context, k *Kernel, inputs ...async.Value[
 	async.RunWhenReady(inputs, func() {
 		arguments, err := readInputs(ctx, inputs)
 		if err != nil {
-			publish(status.WithNode(err, k.name, k.op))
+			publish(status.WithNode(err, k.Name(), k.Op()))
 			return
 		}
-		invoker := e.NewInvoker(nil)
+		invoker := e.newInvoker(nil)
 		invoker.SetContext(ctx)
-		invoker.Start(k, arguments, outputs, publish)
+		invoker.Start((*invoke.Kernel)(k), arguments, outputs, publish)
 	})
 	return results, finished
 }

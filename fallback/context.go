@@ -3,63 +3,54 @@ package fallback
 import (
 	"context"
 	"io/fs"
+	"unsafe"
 
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 // OpKernelContext gives a kernel its inputs, and takes its outputs. It serves the goroutine that runs
 // Compute: the body of a parallel loop must not use it.
-type OpKernelContext struct {
-	env       *Environment
-	call      context.Context
-	scratch   tensor.Allocator
-	pool      tensor.Pool
-	loop      hostctx.Loop
-	locals    map[any]any
-	isForHost bool
-	held      holdings
+type OpKernelContext struct{ frame invoke.Frame }
 
-	kernel          *Kernel
-	inputs, outputs []*tensor.Tensor
-	temps           []*tensor.Tensor
-	// forwarded has a bit for each input whose reference has become an output's.
-	forwarded uint64
-	flops     int64
-}
+// contextOf returns the context whose only field is f.
+func contextOf(f *invoke.Frame) *OpKernelContext { return (*OpKernelContext)(unsafe.Pointer(f)) }
+
+func (ctx *OpKernelContext) environment() *Environment { return ctx.frame.Environment.(*Environment) }
 
 // Context returns the context of the call. A long serial loop checks its Err now and then.
-func (ctx *OpKernelContext) Context() context.Context { return ctx.call }
+func (ctx *OpKernelContext) Context() context.Context { return ctx.frame.Call }
 
 // Host returns the host context.
-func (ctx *OpKernelContext) Host() *hostctx.Host { return ctx.env.Host }
+func (ctx *OpKernelContext) Host() *hostctx.Host { return ctx.frame.Host }
 
 // Limits returns the limits in force. The context applies those on tensors itself.
-func (ctx *OpKernelContext) Limits() Limits { return ctx.env.Limits.WithDefaults() }
+func (ctx *OpKernelContext) Limits() Limits { return ctx.environment().Limits.WithDefaults() }
 
 // Open opens a file that the model names, if the host allows it.
 func (ctx *OpKernelContext) Open(name string) (fs.File, error) {
-	if ctx.env.Open == nil {
+	if ctx.environment().Open == nil {
 		return nil, status.Errorf(status.PermissionDenied, "the model may not read the file %q", name)
 	}
-	return ctx.env.Open(name)
+	return ctx.environment().Open(name)
 }
 
 // NumInputs returns how many inputs there are.
-func (ctx *OpKernelContext) NumInputs() int { return len(ctx.inputs) }
+func (ctx *OpKernelContext) NumInputs() int { return len(ctx.frame.Inputs) }
 
 // Input returns input i, whose dtype has been checked against the op's signature. Lists are flattened.
 // An input declared as Ref(T) is a handle to a [Variable].
-func (ctx *OpKernelContext) Input(i int) *tensor.Tensor { return ctx.inputs[i] }
+func (ctx *OpKernelContext) Input(i int) *tensor.Tensor { return ctx.frame.Inputs[i] }
 
 // Inputs returns all the inputs. Do not change the slice.
-func (ctx *OpKernelContext) Inputs() []*tensor.Tensor { return ctx.inputs }
+func (ctx *OpKernelContext) Inputs() []*tensor.Tensor { return ctx.frame.Inputs }
 
 // ValidateInputsAreSameShape fails with InvalidArgument if two inputs differ in shape.
 func (ctx *OpKernelContext) ValidateInputsAreSameShape() error {
-	for i, input := range ctx.inputs {
-		if first := ctx.inputs[0].Shape(); !input.Shape().Equal(first) {
+	for i, input := range ctx.frame.Inputs {
+		if first := ctx.frame.Inputs[0].Shape(); !input.Shape().Equal(first) {
 			return status.Errorf(status.InvalidArgument, "inputs must have the same shape, but input 0 is %s and input %d is %s", first, i, input.Shape())
 		}
 	}
@@ -67,29 +58,31 @@ func (ctx *OpKernelContext) ValidateInputsAreSameShape() error {
 }
 
 // NumOutputs returns how many outputs there are.
-func (ctx *OpKernelContext) NumOutputs() int { return len(ctx.outputs) }
+func (ctx *OpKernelContext) NumOutputs() int { return len(ctx.frame.Outputs) }
 
 // ExpectedOutputDType returns the dtype that output i must have.
-func (ctx *OpKernelContext) ExpectedOutputDType(i int) tensor.DType { return ctx.kernel.outputTypes[i] }
+func (ctx *OpKernelContext) ExpectedOutputDType(i int) tensor.DType {
+	return ctx.frame.Kernel.OutputTypes[i]
+}
 
 // SetOutput makes t output i. It may be an input, a temporary, a view, or a tensor that the kernel holds.
 func (ctx *OpKernelContext) SetOutput(i int, t *tensor.Tensor) { ctx.setOwnedOutput(i, t.Retain()) }
 
 func (ctx *OpKernelContext) setOwnedOutput(i int, t *tensor.Tensor) {
-	if replaced := ctx.outputs[i]; replaced != nil {
-		ctx.temps = append(ctx.temps, replaced)
+	if replaced := ctx.frame.Outputs[i]; replaced != nil {
+		ctx.frame.Temps = append(ctx.frame.Temps, replaced)
 	}
-	ctx.outputs[i] = t
+	ctx.frame.Outputs[i] = t
 }
 
 // AllocateOutput makes output i and returns it. Numbers start unspecified, and strings empty. It refuses
 // negative sizes and those past the limits, and does not keep shape, which can be on the stack.
 func (ctx *OpKernelContext) AllocateOutput(i int, shape tensor.Shape) (*tensor.Tensor, error) {
-	allocator := ctx.scratch
-	if ctx.isForHost {
-		allocator = ctx.env.Host.Allocator()
+	allocator := ctx.frame.Scratch
+	if ctx.frame.IsForHost {
+		allocator = ctx.frame.Host.Allocator()
 	}
-	t, err := ctx.pool.New(allocator, ctx.kernel.outputTypes[i], shape)
+	t, err := ctx.frame.Pool.New(allocator, ctx.frame.Kernel.OutputTypes[i], shape)
 	if err == nil {
 		ctx.setOwnedOutput(i, t)
 	}
@@ -98,24 +91,24 @@ func (ctx *OpKernelContext) AllocateOutput(i int, shape tensor.Shape) (*tensor.T
 
 // OwnsInput reports whether nobody else can see input i, so that the kernel may change it.
 func (ctx *OpKernelContext) OwnsInput(i int) bool {
-	return i < 64 && ctx.forwarded>>i&1 == 0 && ctx.inputs[i].IsExclusive()
+	return i < 64 && ctx.frame.Unowned>>i&1 == 0 && ctx.frame.Inputs[i].IsExclusive()
 }
 
 // ForwardInputToOutput makes the memory of an input that of an output, with the given shape, and returns
 // the output. It returns nil if anyone else holds the input, or if the dtype or the size differ.
 func (ctx *OpKernelContext) ForwardInputToOutput(input, output int, shape tensor.Shape) *tensor.Tensor {
-	t := ctx.inputs[input]
-	if !ctx.OwnsInput(input) || t.DType() != ctx.kernel.outputTypes[output] {
+	t := ctx.frame.Inputs[input]
+	if !ctx.OwnsInput(input) || t.DType() != ctx.frame.Kernel.OutputTypes[output] {
 		return nil
 	}
 	if t.Shape().Equal(shape) {
-		ctx.forwarded |= 1 << input
+		ctx.frame.Unowned |= 1 << input
 	} else {
 		n, err := shape.CheckedLen()
 		if err != nil || n != t.Len() {
 			return nil
 		}
-		if t, err = ctx.pool.View(t, 0, t.DType(), shape); err != nil {
+		if t, err = ctx.frame.Pool.View(t, 0, t.DType(), shape); err != nil {
 			return nil
 		}
 	}
@@ -137,7 +130,7 @@ func (ctx *OpKernelContext) ForwardOrAllocateOutput(output int, shape tensor.Sha
 // SetOutputView makes output i a view, with the given shape and the output's dtype, of source's memory
 // from its element offset on. Nothing is copied, so the kernel must not write to it.
 func (ctx *OpKernelContext) SetOutputView(i int, source *tensor.Tensor, offset int, shape tensor.Shape) error {
-	t, err := ctx.pool.View(source, offset, ctx.kernel.outputTypes[i], shape)
+	t, err := ctx.frame.Pool.View(source, offset, ctx.frame.Kernel.OutputTypes[i], shape)
 	if err == nil {
 		ctx.setOwnedOutput(i, t)
 	}
@@ -146,19 +139,19 @@ func (ctx *OpKernelContext) SetOutputView(i int, source *tensor.Tensor, offset i
 
 // AllocateTemp returns a tensor that lasts until Compute returns, unless it is made an output.
 func (ctx *OpKernelContext) AllocateTemp(dtype tensor.DType, shape tensor.Shape) (*tensor.Tensor, error) {
-	return ctx.Adopt(ctx.pool.New(ctx.scratch, dtype, shape))
+	return ctx.Adopt(ctx.frame.Pool.New(ctx.frame.Scratch, dtype, shape))
 }
 
 // View returns a temporary that shares source's memory from its element offset on.
 func (ctx *OpKernelContext) View(source *tensor.Tensor, offset int, shape tensor.Shape) (*tensor.Tensor, error) {
-	return ctx.Adopt(ctx.pool.View(source, offset, source.DType(), shape))
+	return ctx.Adopt(ctx.frame.Pool.View(source, offset, source.DType(), shape))
 }
 
 // Adopt takes over a reference to t, unless err is set, and releases it when Compute returns. It returns
 // its arguments.
 func (ctx *OpKernelContext) Adopt(t *tensor.Tensor, err error) (*tensor.Tensor, error) {
 	if err == nil {
-		ctx.temps = append(ctx.temps, t)
+		ctx.frame.Temps = append(ctx.frame.Temps, t)
 	}
 	return t, err
 }
@@ -169,7 +162,7 @@ func (ctx *OpKernelContext) Keep(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if !t.IsBorrowed() {
 		return t.Retain(), nil
 	}
-	kept, err := ctx.pool.New(ctx.env.Host.Allocator(), t.DType(), t.Shape())
+	kept, err := ctx.frame.Pool.New(ctx.frame.Host.Allocator(), t.DType(), t.Shape())
 	if err == nil {
 		tensor.Copy(kept, 0, t, 0, t.Len())
 	}
@@ -177,13 +170,13 @@ func (ctx *OpKernelContext) Keep(t *tensor.Tensor) (*tensor.Tensor, error) {
 }
 
 // CountFlops adds to the floating-point operations that profiles credit to the node.
-func (ctx *OpKernelContext) CountFlops(n int64) { ctx.flops += n }
+func (ctx *OpKernelContext) CountFlops(n int64) { ctx.frame.Flops += n }
 
 // Warn logs a failure as a warning, with its node and place in the source, and returns it.
 func (ctx *OpKernelContext) Warn(err error) error {
 	if failure := status.From(err); failure != nil {
-		ctx.env.Host.Logger().WarnContext(ctx.call, "kernel failed",
-			"node", ctx.kernel.name, "op", ctx.kernel.op, "error", failure, "file", failure.File, "line", failure.Line)
+		ctx.frame.Host.Logger().WarnContext(ctx.frame.Call, "kernel failed",
+			"node", ctx.frame.Kernel.Name, "op", ctx.frame.Kernel.Op, "error", failure, "file", failure.File, "line", failure.Line)
 	}
 	return err
 }

@@ -18,5 +18,5 @@
 //
 // # Running a kernel
 //
-// Executors use [Environment.NewKernel] and an [Invoker]. Kernel developers need neither.
+// Models run their own kernels. To run one by itself, use [Environment.NewKernel] and [Environment.Run].
 package fallback

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -59,16 +60,10 @@ type Node struct {
 	Constants []*tensor.Tensor
 }
 
-// Kernel is a constructed kernel with what an [Invoker] needs to know of it. It is immutable.
-type Kernel struct {
-	name, op string
-	sync     OpKernel
-	async    AsyncOpKernel
-	// inputTypes and outputTypes are the dtypes at run time, where a reference is a resource.
-	inputTypes, outputTypes []tensor.DType
-	dropped                 []bool
-	sharesVariants          bool
-}
+// Kernel is a constructed kernel. It is immutable.
+type Kernel invoke.Kernel
+
+func (k *Kernel) spec() *invoke.KernelSpec { return (*invoke.Kernel)(k).Spec() }
 
 // NewKernel finds the kernel for a node, and constructs it. Errors name the node.
 func (e *Environment) NewKernel(node Node) (kernel *Kernel, err error) {
@@ -94,24 +89,45 @@ func (e *Environment) NewKernel(node Node) (kernel *Kernel, err error) {
 	if err != nil {
 		return nil, err
 	}
-	kernel = &Kernel{
-		name: node.Name, op: node.Op, dropped: c.dropped,
-		inputTypes:     runTimeTypes(meta, meta.Inputs, node.Attrs, c.inputTypes),
-		outputTypes:    runTimeTypes(meta, meta.Outputs, node.Attrs, c.outputTypes),
-		sharesVariants: !entry.knowsVariants && slices.Contains(c.outputTypes, tensor.Variant),
+	spec := invoke.KernelSpec{
+		Name: node.Name, Op: node.Op, Dropped: c.dropped,
+		InputTypes:     runTimeTypes(meta, meta.Inputs, node.Attrs, c.inputTypes),
+		OutputTypes:    runTimeTypes(meta, meta.Outputs, node.Attrs, c.outputTypes),
+		SharesVariants: !entry.knowsVariants && slices.Contains(c.outputTypes, tensor.Variant),
+		IsStandIn:      isStandIn,
 	}
-	if entry.factory != nil {
-		kernel.sync, err = entry.factory(c)
-	} else {
-		kernel.async, err = entry.asyncFactory(c)
-	}
-	if err != nil {
+	if err := entry.construct(c, &spec); err != nil {
 		return nil, err
 	}
-	if kernel.sync == nil && kernel.async == nil {
-		return nil, status.Errorf(status.Internal, "the factory returned neither a kernel nor an error")
+	return (*Kernel)(invoke.NewKernel(spec)), nil
+}
+
+// construct runs the factory, and completes spec with its kernel.
+func (r *registration) construct(c *OpKernelConstruction, spec *invoke.KernelSpec) error {
+	inputTypes := spec.InputTypes
+	spec.ConvertInput = func(i int, t *tensor.Tensor) (*tensor.Tensor, error) { return Dense(t, inputTypes[i]) }
+	if r.factory != nil {
+		kernel, err := r.factory(c)
+		spec.Compute = func(f *invoke.Frame) error { return kernel.Compute(contextOf(f)) }
+		return checkConstructed(kernel, err)
 	}
-	return kernel, nil
+	kernel, err := r.asyncFactory(c)
+	spec.ComputeAsync = func(f *invoke.Frame, done func(error)) { kernel.ComputeAsync(contextOf(f), done) }
+	if foreign, ok := kernel.(*foreignKernel); ok {
+		spec.ConvertInput = func(i int, t *tensor.Tensor) (*tensor.Tensor, error) { return foreign.convertInput(t, inputTypes[i]) }
+	}
+	return checkConstructed(kernel, err)
+}
+
+func checkConstructed(kernel any, err error) error {
+	if kernel == nil && err == nil {
+		return status.Errorf(status.Internal, "the factory returned neither a kernel nor an error")
+	}
+	return err
+}
+
+func (e *Environment) newInvoker(scratch tensor.Allocator) *invoke.Invoker {
+	return invoke.New(e.Host, e, e.Limits.WithDefaults().TensorBytes, scratch)
 }
 
 func runTimeTypes(meta *opmeta.Meta, args []opmeta.Arg, attrs opmeta.Attrs, declared []tensor.DType) []tensor.DType {
@@ -130,19 +146,19 @@ func runTimeTypes(meta *opmeta.Meta, args []opmeta.Arg, attrs opmeta.Attrs, decl
 }
 
 // Name returns the name of the kernel's node.
-func (k *Kernel) Name() string { return k.name }
+func (k *Kernel) Name() string { return k.spec().Name }
 
 // Op returns the kernel's op.
-func (k *Kernel) Op() string { return k.op }
+func (k *Kernel) Op() string { return k.spec().Op }
 
 // NumInputs returns how many tensors the kernel takes.
-func (k *Kernel) NumInputs() int { return len(k.inputTypes) }
+func (k *Kernel) NumInputs() int { return len(k.spec().InputTypes) }
 
 // NumOutputs returns how many tensors the kernel gives.
-func (k *Kernel) NumOutputs() int { return len(k.outputTypes) }
+func (k *Kernel) NumOutputs() int { return len(k.spec().OutputTypes) }
 
-// IsAsync reports whether the kernel must be run with [Invoker.Start].
-func (k *Kernel) IsAsync() bool { return k.async != nil }
+// IsAsync reports whether the kernel finishes after it has returned.
+func (k *Kernel) IsAsync() bool { return k.spec().ComputeAsync != nil }
 
 // NeedsInput reports false for a constant input that the kernel has dropped. It may be passed as nil.
-func (k *Kernel) NeedsInput(i int) bool { return !k.dropped[i] }
+func (k *Kernel) NeedsInput(i int) bool { return !k.spec().Dropped[i] }

@@ -89,14 +89,12 @@ func newForeignKernel(runtime ForeignRuntime, c *OpKernelConstruction) (AsyncOpK
 	return &foreignKernel{runtime, op}, err
 }
 
-// takesAsItIs reports whether t is a stand-in that the kernel's own runtime made, of the dtype of input i.
-func (k *Kernel) takesAsItIs(i int, t *tensor.Tensor) bool {
-	foreign, isForeign := k.async.(*foreignKernel)
-	if !isForeign {
-		return false
+// convertInput is [Dense], except that it passes on a stand-in that the kernel's own runtime made.
+func (k *foreignKernel) convertInput(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, error) {
+	if held, err := HandleValue[*RuntimeFallbackTensor](t); err == nil && held.runtime == k.runtime && held.dtype == dtype {
+		return t.Retain(), nil
 	}
-	held, err := HandleValue[*RuntimeFallbackTensor](t)
-	return err == nil && held.runtime == foreign.runtime && held.dtype == k.inputTypes[i]
+	return Dense(t, dtype)
 }
 
 func (k *foreignKernel) ComputeAsync(ctx *OpKernelContext, done func(error)) {

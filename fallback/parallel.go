@@ -24,13 +24,13 @@ func Parallel[J hostctx.Job](ctx *OpKernelContext, n int, cost float64, job J) e
 	if n <= 0 {
 		return nil
 	}
-	if ctx.env.Host.IsOneChunk(n, cost) {
+	if ctx.frame.Host.IsOneChunk(n, cost) {
 		job.Run(0, 0, n)
 		return nil
 	}
 	shared := Local[sharedJob[J]](ctx)
 	shared.job = job
-	err := ctx.loop.Run(ctx.call, ctx.env.Host, n, cost, shared)
+	err := ctx.frame.Loop.Run(ctx.frame.Call, ctx.frame.Host, n, cost, shared)
 	*shared = sharedJob[J]{}
 	return err
 }
@@ -43,10 +43,10 @@ func (s *sharedJob[J]) Run(worker, lo, hi int) { s.job.Run(worker, lo, hi) }
 // whatever the last kernel to ask for a T left in it.
 func Local[T any](ctx *OpKernelContext) *T {
 	key := (*T)(nil)
-	local, ok := ctx.locals[key].(*T)
+	local, ok := ctx.frame.Locals[key].(*T)
 	if !ok {
 		local = new(T)
-		ctx.locals[key] = local
+		ctx.frame.Locals[key] = local
 	}
 	return local
 }

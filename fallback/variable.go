@@ -78,6 +78,11 @@ type standIn interface {
 	dense() (*tensor.Tensor, error)
 }
 
+func isStandIn(t *tensor.Tensor) bool {
+	_, err := HandleValue[standIn](t)
+	return err == nil
+}
+
 func (v *Variable) dense() (*tensor.Tensor, error) { return v.Read() }
 
 // Dense returns a new reference to the tensor of the given dtype that t stands for: t itself, or the value

@@ -5,6 +5,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -43,7 +44,7 @@ func (c Call) warm(t testing.TB) (once func() int64, moved int64) {
 		t.Fatal(err)
 	}
 	arena := env.Host.NewArena(math.MaxInt)
-	invoker := env.NewInvoker(arena)
+	invoker := invoke.New(env.Host, env, env.Limits.WithDefaults().TensorBytes, arena)
 	inputs, outputs := make([]*tensor.Tensor, len(c.inputs)), make([]*tensor.Tensor, kernel.NumOutputs())
 	finished := make(chan error, 1)
 	done := func(err error) { finished <- err }
@@ -56,10 +57,10 @@ func (c Call) warm(t testing.TB) (once func() int64, moved int64) {
 		}
 		env.Host.BeginCall()
 		if kernel.IsAsync() {
-			invoker.Start(kernel, inputs, outputs, done)
+			invoker.Start((*invoke.Kernel)(kernel), inputs, outputs, done)
 			err = <-finished
 		} else {
-			err = invoker.Invoke(kernel, inputs, outputs)
+			err = invoker.Invoke((*invoke.Kernel)(kernel), inputs, outputs, 0)
 		}
 		env.Host.EndCall()
 		if err != nil {

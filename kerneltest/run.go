@@ -9,6 +9,7 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -102,7 +103,7 @@ func (c Call) runOnce(t testing.TB, env *fallback.Environment, s setting) run {
 // invoke fills in result, and returns the kernel's misbehaviour, if any.
 func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.Kernel, constants []*tensor.Tensor, result *run) error {
 	memory := new(conformance.JunkAllocator)
-	invoker := env.NewInvoker(memory)
+	invoker := invoke.New(env.Host, env, env.Limits.WithDefaults().TensorBytes, memory)
 	invoker.SetContext(t.Context())
 	soilHeaders(invoker.Pool())
 
@@ -117,7 +118,7 @@ func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.K
 		}
 	}
 	outputs, finished := make([]*tensor.Tensor, kernel.NumOutputs()), make(chan error, 1)
-	invoker.Start(kernel, inputs, outputs, func(err error) { finished <- err })
+	invoker.Start((*invoke.Kernel)(kernel), inputs, outputs, func(err error) { finished <- err })
 	if result.err = <-finished; result.err == nil {
 		for _, output := range outputs {
 			result.outputs = append(result.outputs, output.Clone())

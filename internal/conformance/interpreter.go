@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/tensor"
 	"github.com/kfrt/kfrt/tfpb"
 )
@@ -20,7 +21,7 @@ type interpreter struct {
 	nodes   map[string]*tfpb.NodeDef
 	env     *fallback.Environment
 	memory  tensor.Allocator
-	invoker *fallback.Invoker
+	invoker *invoke.Invoker
 	feeds   Tensors
 	results map[string][]*tensor.Tensor
 
@@ -36,7 +37,7 @@ type interpreter struct {
 
 func newInterpreter(t *testing.T, graph *tfpb.GraphDef, env *fallback.Environment, memory tensor.Allocator, feeds Tensors) *interpreter {
 	in := &interpreter{
-		t: t, env: env, memory: memory, invoker: env.NewInvoker(memory), feeds: feeds,
+		t: t, env: env, memory: memory, invoker: invoke.New(env.Host, env, env.Limits.WithDefaults().TensorBytes, memory), feeds: feeds,
 		nodes: map[string]*tfpb.NodeDef{}, results: map[string][]*tensor.Tensor{},
 	}
 	for _, node := range graph.GetNode() {
@@ -136,7 +137,7 @@ func (in *interpreter) invoke(kernel *fallback.Kernel, inputs, constants []*tens
 		}
 	}
 	outputs := make([]*tensor.Tensor, kernel.NumOutputs())
-	if err := in.invoker.Invoke(kernel, arguments, outputs); err != nil {
+	if err := in.invoker.Invoke((*invoke.Kernel)(kernel), arguments, outputs, 0); err != nil {
 		return nil, err
 	}
 	for i, output := range outputs {

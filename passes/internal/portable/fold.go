@@ -6,6 +6,7 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/internal/aligned"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -94,9 +95,9 @@ func evaluate(c *rewrite.Context, n *graph.Node, inputs []*tensor.Tensor, maxByt
 	for _, input := range inputs {
 		input.Retain()
 	}
-	invoker, outputs := sandbox.NewInvoker(heap{}), make([]*tensor.Tensor, kernel.NumOutputs())
+	invoker, outputs := invoke.New(sandbox.Host, sandbox, sandbox.Limits.WithDefaults().TensorBytes, heap{}), make([]*tensor.Tensor, kernel.NumOutputs())
 	invoker.SetContext(c.Ctx)
-	if invoker.Invoke(kernel, inputs, outputs) != nil {
+	if invoker.Invoke((*invoke.Kernel)(kernel), inputs, outputs, 0) != nil {
 		return nil
 	}
 	for i, output := range outputs {

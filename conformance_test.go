@@ -9,7 +9,7 @@ import (
 
 	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/hostctx"
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 )
 
 // setup is one way to load a model.

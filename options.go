@@ -32,8 +32,8 @@ func WithTags(tags ...string) Option { return engine.WithTags(tags...) }
 // that only the others write become constants.
 func WithSignatures(names ...string) Option { return engine.WithSignatures(names...) }
 
-// WithLoadContext lets ctx interrupt the reading of the checkpoint and the init op, which can hold a loop.
-// It has no effect once the model is loaded.
+// WithLoadContext lets ctx interrupt loading: reading the checkpoint, the init op, and compiling the default
+// signature. It has no effect once the model is loaded. What is compiled later heeds the context of the call.
 func WithLoadContext(ctx context.Context) Option { return engine.WithLoadContext(ctx) }
 
 // WithFiles lets a model read the files of fsys, beside those in its own folder. An absolute path is taken

@@ -9,12 +9,15 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
-// seatedCall is the part of a call between entering the gate and leaving it.
-type seatedCall func(s *seat, inputs []*tensor.Tensor) ([]*tensor.Tensor, error)
+// admittedCall is the part of a call between entering the gate and leaving it.
+type admittedCall func(s *callSlot, inputs []*tensor.Tensor) ([]*tensor.Tensor, error)
 
 // callWhenReady starts a call once its inputs are available. Until then it has no goroutine. It then gets
 // one of its own, in the place of a caller's, so that the workers stay free to help it.
-func (g *gate) callWhenReady(ctx context.Context, inputs []async.Value[*tensor.Tensor], call seatedCall) async.Value[[]*tensor.Tensor] {
+func (g *gate) callWhenReady(ctx context.Context, inputs []async.Value[*tensor.Tensor], call admittedCall) async.Value[[]*tensor.Tensor] {
+	if ctx == nil {
+		return async.Failed[[]*tensor.Tensor](errNilContext)
+	}
 	if i := slices.Index(inputs, async.Value[*tensor.Tensor]{}); i >= 0 {
 		return async.Failed[[]*tensor.Tensor](status.Errorf(status.InvalidArgument, "input %d is the zero async value", i))
 	}
@@ -29,14 +32,14 @@ func (g *gate) callWhenReady(ctx context.Context, inputs []async.Value[*tensor.T
 			outputs.SetError(err)
 			return
 		}
-		s, err := g.enter()
+		s, err := g.enter(ctx)
 		if err != nil {
 			outputs.SetError(err)
 			return
 		}
 		go func() {
 			results, err := call(s, tensors)
-			// The seat goes first, because a continuation may close the model.
+			// The slot goes first, because a continuation may close the model.
 			if g.leave(s, err); err != nil {
 				outputs.SetError(err)
 			} else {

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kfrt/kfrt/async"
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -25,40 +25,26 @@ func bindAll(target *compiled) *Callable {
 		}
 		return indices
 	}
-	return &Callable{compiled: target, arguments: inOrder(len(target.cut.Inputs)), results: inOrder(len(target.cut.Outputs))}
+	return &Callable{compiled: target, arguments: inOrder(len(target.entry.Inputs)), results: inOrder(len(target.entry.Outputs))}
 }
 
 func bind(target *compiled, inputs, outputs []string) (*Callable, error) {
-	arguments, results, err := target.cut.locate(inputs, outputs)
+	arguments, results, err := target.entry.locate(inputs, outputs)
 	if err != nil {
 		return nil, err
 	}
 	return &Callable{compiled: target, arguments: arguments, results: results}, nil
 }
 
-// locate returns the positions of named inputs and outputs. The inputs must include all that have no default.
-func (c *cut) locate(inputs, outputs []string) (arguments, results []int, err error) {
-	if arguments, err = positions("input", inputs, c.Inputs); err != nil {
-		return nil, nil, err
-	}
-	for i, input := range c.Inputs {
-		if !input.IsOptional && !slices.Contains(arguments, i) {
-			return nil, nil, c.missingInput(i)
-		}
-	}
-	results, err = positions("output", outputs, c.Outputs)
-	return arguments, results, err
-}
-
-func (c *cut) missingInput(i int) error {
-	return status.Errorf(status.InvalidArgument, "input %q is missing; the model's inputs are %s", c.Inputs[i].Name, listInfos(c.Inputs))
-}
-
 // Inputs describes the inputs, in order.
-func (c *Callable) Inputs() []TensorInfo { return pick(c.compiled.cut.Inputs, c.arguments) }
+func (c *Callable) Inputs() []TensorInfo { return pick(c.compiled.entry.Inputs, c.arguments) }
 
 // Outputs describes the outputs, in order.
-func (c *Callable) Outputs() []TensorInfo { return pick(c.compiled.cut.Outputs, c.results) }
+func (c *Callable) Outputs() []TensorInfo { return pick(c.compiled.entry.Outputs, c.results) }
+
+// ChangesState reports whether a call may write a variable or a table. If so, running it twice is not
+// the same as running it once.
+func (c *Callable) ChangesState() bool { return c.compiled.entry.changesState }
 
 func pick(infos []TensorInfo, indices []int) []TensorInfo {
 	picked := make([]TensorInfo, len(indices))
@@ -81,7 +67,7 @@ func (c *Callable) Call(ctx context.Context, inputs ...*tensor.Tensor) ([]*tenso
 // succeeds. Once warm, it allocates nothing but the output tensors.
 func (c *Callable) CallInto(ctx context.Context, inputs, outputs []*tensor.Tensor) (err error) {
 	gate := c.compiled.core.gate
-	s, err := gate.enter()
+	s, err := gate.enter(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +78,7 @@ func (c *Callable) CallInto(ctx context.Context, inputs, outputs []*tensor.Tenso
 // CallAsync returns the outputs at once, and runs the model when the inputs are available. No goroutine
 // waits for them. An input's error, the call's, or the end of ctx becomes every output.
 func (c *Callable) CallAsync(ctx context.Context, inputs ...async.Value[*tensor.Tensor]) []async.Value[*tensor.Tensor] {
-	all := c.compiled.core.gate.callWhenReady(ctx, inputs, func(s *seat, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	all := c.compiled.core.gate.callWhenReady(ctx, inputs, func(s *callSlot, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 		outputs := make([]*tensor.Tensor, len(c.results))
 		return outputs, c.call(ctx, s, inputs, outputs)
 	})
@@ -103,17 +89,17 @@ func (c *Callable) CallAsync(ctx context.Context, inputs ...async.Value[*tensor.
 	return outputs
 }
 
-func (c *Callable) callByName(ctx context.Context, s *seat, inputs Inputs) (Outputs, error) {
-	cut, known := c.compiled.cut, 0
+func (c *Callable) callByName(ctx context.Context, s *callSlot, inputs Inputs) (Outputs, error) {
+	entry, known := c.compiled.entry, 0
 	tensors := make([]*tensor.Tensor, len(c.arguments)+len(c.results))
 	for i, argument := range c.arguments {
 		var isGiven bool
-		if tensors[i], isGiven = inputs[cut.Inputs[argument].Name]; isGiven {
+		if tensors[i], isGiven = inputs[entry.Inputs[argument].Name]; isGiven {
 			known++
 		}
 	}
 	if known < len(inputs) {
-		_, err := positions("input", sortedNames(inputs), cut.Inputs)
+		_, err := positions("input", sortedNames(inputs), entry.Inputs)
 		return nil, err
 	}
 	results := tensors[len(c.arguments):]
@@ -122,26 +108,26 @@ func (c *Callable) callByName(ctx context.Context, s *seat, inputs Inputs) (Outp
 	}
 	outputs := make(Outputs, len(results))
 	for i, result := range c.results {
-		outputs[cut.Outputs[result].Name] = results[i]
+		outputs[entry.Outputs[result].Name] = results[i]
 	}
 	return outputs, nil
 }
 
-func (c *Callable) call(ctx context.Context, s *seat, inputs, outputs []*tensor.Tensor) error {
+func (c *Callable) call(ctx context.Context, s *callSlot, inputs, outputs []*tensor.Tensor) error {
 	if len(inputs) != len(c.arguments) || len(outputs) != len(c.results) {
 		return status.Errorf(status.InvalidArgument, "the call has %d inputs and %d outputs, but the inputs are %s, and the outputs %s",
-			len(inputs), len(outputs), listInfos(c.Inputs()), listInfos(c.Outputs()))
+			len(inputs), len(outputs), frontend.List(c.Inputs()), frontend.List(c.Outputs()))
 	}
-	cut := c.compiled.cut
-	if size := len(cut.Inputs) + len(cut.Outputs); len(s.tensors) < size {
+	entry := c.compiled.entry
+	if size := len(entry.Inputs) + len(entry.Outputs); len(s.tensors) < size {
 		s.tensors = make([]*tensor.Tensor, size)
 	}
 	defer clear(s.tensors)
-	arguments, results := s.tensors[:len(cut.Inputs)], s.tensors[len(cut.Inputs):][:len(cut.Outputs)]
+	arguments, results := s.tensors[:len(entry.Inputs)], s.tensors[len(entry.Inputs):][:len(entry.Outputs)]
 	for i, input := range inputs {
 		arguments[c.arguments[i]] = input
 	}
-	if err := cut.complete(arguments); err != nil {
+	if err := entry.complete(arguments); err != nil {
 		return err
 	}
 	if err := c.compiled.run(ctx, s, arguments, results); err != nil {
@@ -156,21 +142,6 @@ func (c *Callable) call(ctx context.Context, s *seat, inputs, outputs []*tensor.
 	return nil
 }
 
-// complete fills in the defaults, and checks the arguments against the signature.
-func (c *cut) complete(arguments []*tensor.Tensor) error {
-	for i := range arguments {
-		if arguments[i] == nil {
-			if arguments[i] = c.defaults[i]; arguments[i] == nil {
-				return c.missingInput(i)
-			}
-		}
-		if err := c.Inputs[i].check(arguments[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *compiled) run(ctx context.Context, s *seat, arguments, results []*tensor.Tensor) error {
+func (c *compiled) run(ctx context.Context, s *callSlot, arguments, results []*tensor.Tensor) error {
 	return c.core.gate.run(ctx, s, c.programFor(arguments), arguments, results)
 }

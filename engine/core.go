@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/fallback"
@@ -25,6 +28,10 @@ type core struct {
 	gate     *gate
 	// pipelines prepare a function to run, in order.
 	pipelines []*passes.Pipeline
+
+	mu sync.Mutex
+	// programs lists all that has been compiled and that someone still holds, so that closing can empty it.
+	programs []weak.Pointer[compiled]
 }
 
 // newCore starts the host, unless it is shared. The folder is the model's own, or nil.
@@ -97,9 +104,11 @@ func (c *core) passConfig() passes.Config {
 }
 
 // optimize runs the host's passes and the default ones.
-func (c *core) optimize(f *graph.Function, config passes.Config) error {
+func (c *core) optimize(ctx context.Context, f *graph.Function, config passes.Config) error {
 	for _, pipeline := range c.pipelines {
-		if err := pipeline.Run(context.Background(), f, config); err != nil {
+		if err := pipeline.Run(ctx, f, config); ctx.Err() != nil {
+			return status.Annotate(cmp.Or(err, ctx.Err()), "compiling")
+		} else if err != nil {
 			// A node of an unknown op can be the cause, and is more use to know of.
 			return cmp.Or(c.executor.Survey(f).Err(), err)
 		}
@@ -107,10 +116,33 @@ func (c *core) optimize(f *graph.Function, config passes.Config) error {
 	return nil
 }
 
+func (c *core) track(program *compiled) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.programs) == cap(c.programs) {
+		c.programs = slices.DeleteFunc(c.programs, func(p weak.Pointer[compiled]) bool { return p.Value() == nil })
+	}
+	c.programs = append(c.programs, weak.Make(program))
+}
+
 func (c *core) close() error {
 	c.gate.close()
+	c.release()
 	if c.config.host != nil {
 		return nil
 	}
 	return c.env.Host.Close()
+}
+
+// release lets go of the weights, which a host that still holds a model or a callable would otherwise keep.
+func (c *core) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pointer := range c.programs {
+		if program := pointer.Value(); program != nil {
+			program.release()
+		}
+	}
+	c.programs = nil
+	c.env.Clear()
 }

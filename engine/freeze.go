@@ -11,6 +11,8 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+var variableOps = []string{"VarHandleOp", "VariableV2", "Variable"}
+
 // freezer offers the passes the variables that no signature writes. Once every signature has been
 // optimised, it empties those that none reads any more, so that only the programs hold their values.
 type freezer struct {
@@ -25,14 +27,15 @@ type freezer struct {
 	pending int
 }
 
-func newFreezer(resources *fallback.Resources, cuts []*cut) *freezer {
+// newFreezer takes the function of each signature, or nil for one that has none.
+func newFreezer(resources *fallback.Resources, functions []*graph.Function) *freezer {
 	z := &freezer{
 		resources: resources, written: map[fallback.ResourceName]bool{},
 		frozen: map[fallback.ResourceName]*tensor.Tensor{}, stillRead: map[fallback.ResourceName]bool{},
 	}
-	for _, c := range cuts {
-		if c.function != nil {
-			maps.Copy(z.written, passes.WrittenVariables(c.function))
+	for _, f := range functions {
+		if f != nil {
+			maps.Copy(z.written, passes.WrittenVariables(f))
 			z.pending++
 		}
 	}
@@ -68,7 +71,7 @@ func (z *freezer) settle(f *graph.Function, survey executor.Survey) {
 	}
 	for _, n := range f.Nodes() {
 		if n.Is(variableOps...) {
-			z.stillRead[resourceName(n)] = true
+			z.stillRead[fallback.ResourceNameOf(n.Name(), n.Attrs())] = true
 			inCallees--
 		}
 	}

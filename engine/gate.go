@@ -30,29 +30,30 @@ type Stats struct {
 	ScratchBytes int64
 }
 
-// gate admits calls, counts them, and lends each its memory. All that a call writes is in its seat, and a
-// core tends to get the seat that it had last, so concurrent calls share no lock and no cache line.
+// gate admits calls, counts them, and lends each its memory. A call's counters are in its slot, and a
+// core tends to get the slot that it had last. So a call takes the gate's lock only when it has to look for
+// another slot; the host's allocator and its count of calls are shared all the same.
 type gate struct {
 	executor *executor.Executor
 	// turns is nil if any number of calls may run.
 	turns *semaphore.Weighted
-	// recent holds seats that are probably free. It is only a hint: seat.isTaken decides.
+	// recent holds slots that are probably free. It is only a hint: callSlot.isTaken decides.
 	recent sync.Pool
 	// surplus holds the runners of a burst of calls, until the collector takes them.
 	surplus sync.Pool
 
-	// A call takes its seat and then reads isClosed; close sets isClosed and then reads the seats. So one
+	// A call takes its slot and then reads isClosed; close sets isClosed and then reads the slots. So one
 	// of the two sees the other.
 	isClosed atomic.Bool
 	mu       sync.Mutex
 	vacated  sync.Cond
-	seats    []*seat
+	slots    []*callSlot
 }
 
-type seat struct {
+type callSlot struct {
 	// isTaken hands the other fields from one holder to the next.
 	isTaken atomic.Bool
-	// keepsRunner is true of as many seats as the cores can keep busy.
+	// keepsRunner is true of as many slots as the cores can keep busy.
 	keepsRunner bool
 	runner      *executor.Runner
 	// tensors is where a call puts its arguments and results in the program's order.
@@ -76,11 +77,16 @@ func newGate(e *executor.Executor, maxCalls int) *gate {
 	return g
 }
 
-// enter takes a seat, which holds off close until it is vacated. It does not wait.
-func (g *gate) enter() (*seat, error) {
-	s, _ := g.recent.Get().(*seat)
+var errNilContext = status.Errorf(status.InvalidArgument, "the context is nil")
+
+// enter takes a slot, which holds off close until it is vacated. It does not wait.
+func (g *gate) enter(ctx context.Context) (*callSlot, error) {
+	if ctx == nil {
+		return nil, errNilContext
+	}
+	s, _ := g.recent.Get().(*callSlot)
 	if s == nil || !s.take() {
-		s = g.findSeat()
+		s = g.findSlot()
 	}
 	if g.isClosed.Load() {
 		g.vacate(s)
@@ -90,22 +96,22 @@ func (g *gate) enter() (*seat, error) {
 	return s, nil
 }
 
-func (s *seat) take() bool { return !s.isTaken.Load() && s.isTaken.CompareAndSwap(false, true) }
+func (s *callSlot) take() bool { return !s.isTaken.Load() && s.isTaken.CompareAndSwap(false, true) }
 
-func (g *gate) findSeat() *seat {
+func (g *gate) findSlot() *callSlot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if i := slices.IndexFunc(g.seats, (*seat).take); i >= 0 {
-		return g.seats[i]
+	if i := slices.IndexFunc(g.slots, (*callSlot).take); i >= 0 {
+		return g.slots[i]
 	}
-	s := &seat{keepsRunner: len(g.seats) < runtime.GOMAXPROCS(0)}
+	s := &callSlot{keepsRunner: len(g.slots) < runtime.GOMAXPROCS(0)}
 	s.take()
-	g.seats = append(g.seats, s)
+	g.slots = append(g.slots, s)
 	return s
 }
 
-// leave counts a call, and vacates its seat.
-func (g *gate) leave(s *seat, err error) {
+// leave counts a call, and vacates its slot.
+func (g *gate) leave(s *callSlot, err error) {
 	latency := int64(time.Since(epoch) - s.start)
 	s.calls.Add(1)
 	s.totalLatency.Add(latency)
@@ -118,7 +124,7 @@ func (g *gate) leave(s *seat, err error) {
 	g.vacate(s)
 }
 
-func (g *gate) vacate(s *seat) {
+func (g *gate) vacate(s *callSlot) {
 	s.isTaken.Store(false)
 	if !g.isClosed.Load() {
 		g.recent.Put(s)
@@ -129,8 +135,8 @@ func (g *gate) vacate(s *seat) {
 	g.vacated.Broadcast()
 }
 
-// run runs a program in a seat, when its turn comes.
-func (g *gate) run(ctx context.Context, s *seat, p *executor.Program, arguments, results []*tensor.Tensor) error {
+// run runs a program in a slot, when its turn comes.
+func (g *gate) run(ctx context.Context, s *callSlot, p *executor.Program, arguments, results []*tensor.Tensor) error {
 	if g.turns != nil {
 		if err := g.turns.Acquire(ctx, 1); err != nil {
 			return status.From(err)
@@ -146,7 +152,10 @@ func (g *gate) run(ctx context.Context, s *seat, p *executor.Program, arguments,
 	err := runner.Run(ctx, p, arguments, results)
 	if !s.keepsRunner {
 		g.surplus.Put(runner)
-	} else if s.runner = runner; s.scratchBytes.Load() != int64(runner.ScratchBytes()) {
+		return err
+	}
+	s.runner = runner
+	if s.scratchBytes.Load() != int64(runner.ScratchBytes()) {
 		s.scratchBytes.Store(int64(runner.ScratchBytes()))
 	}
 	return err
@@ -157,10 +166,13 @@ func (g *gate) close() {
 	g.isClosed.Store(true)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for slices.ContainsFunc(g.seats, func(s *seat) bool { return s.isTaken.Load() }) {
+	for slices.ContainsFunc(g.slots, func(s *callSlot) bool { return s.isTaken.Load() }) {
 		g.vacated.Wait()
 	}
-	for _, s := range g.seats {
+	for _, s := range g.slots {
+		if s.runner != nil {
+			s.runner.Close()
+		}
 		s.runner = nil
 		s.scratchBytes.Store(0)
 	}
@@ -169,7 +181,7 @@ func (g *gate) close() {
 func (g *gate) stats() (stats Stats) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, s := range g.seats {
+	for _, s := range g.slots {
 		stats.Calls += s.calls.Load()
 		stats.Errors += s.errors.Load()
 		stats.TotalLatency += time.Duration(s.totalLatency.Load())

@@ -14,7 +14,7 @@ import (
 	"github.com/kfrt/kfrt/engine"
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	_ "github.com/kfrt/kfrt/kernels"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"

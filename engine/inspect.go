@@ -1,17 +1,19 @@
 package engine
 
 import (
-	"context"
 	"maps"
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/frontend"
+	"github.com/kfrt/kfrt/internal/frontend/tensorflow"
 	"github.com/kfrt/kfrt/passes"
-	"github.com/kfrt/kfrt/savedmodel"
 )
 
 // Description is what [Inspect] finds in a model.
 type Description struct {
+	// Format is "SavedModel", "GraphDef", or that of another front end.
+	Format string
 	// IsSavedModel is false for a GraphDef, which has no producer and no tags.
 	IsSavedModel bool
 	// Producer is the version of TensorFlow that wrote the model.
@@ -31,34 +33,40 @@ type SignatureDescription struct {
 	Missing []string
 	// Foreign names, for each op, the nodes that another runtime would run.
 	Foreign map[string][]string
-	// Err tells why the signature cannot be cut from the graph, if it cannot.
+	// Err tells why the signature cannot be taken from the graph, if it cannot.
 	Err error
 }
 
 // Inspect describes the model at a path. It reads no checkpoint and runs nothing, so it works on models
 // that [Load] refuses.
 func Inspect(path string, options ...Option) (*Description, error) {
-	config, s, err := openSource(options, pathOpener(path))
+	config, err := newConfig(options)
 	if err != nil {
 		return nil, err
 	}
-	cuts, err := s.cutSignatures(config.signatures)
+	source, err := open(newestOpening(frontend.Location{Name: path}, config), config)
 	if err != nil {
 		return nil, err
 	}
-	if !s.files.IsSavedModel {
-		whole := guessSignature(s.graph)
-		feeds, fetches := whole.completeNames(nil, nil)
-		cuts = []*cut{cutGraph(s.graph, whole, feeds, fetches)}
-		cuts[0].Signature = whole
+	entries, err := entriesOf(source, config.signatures)
+	if err != nil {
+		return nil, err
+	}
+	if g, ok := source.(frontend.Graph); ok {
+		entries[0].Signature = g.Signature()
+	}
+	origin := source.Origin()
+	d := &Description{
+		Format: origin.Format, IsSavedModel: origin.Format == tensorflow.SavedModel,
+		Producer: origin.Producer, Tags: origin.Tags, TagSets: origin.TagSets,
 	}
 	executor := config.newExecutor(config.newEnvironment(nil))
-	d := &Description{IsSavedModel: s.files.IsSavedModel, Producer: s.files.Producer, Tags: s.files.Tags, TagSets: s.files.TagSets}
-	for _, c := range cuts {
-		described := SignatureDescription{Signature: c.Signature, Err: c.err}
-		if c.err == nil {
-			survey := executor.Survey(c.function)
-			described.Ops, described.Missing = survey.Ops, slices.Sorted(maps.Keys(survey.Missing))
+	for _, entry := range entries {
+		described := SignatureDescription{Signature: signatureOf(entry.Signature), Err: entry.Err}
+		if entry.Err == nil {
+			survey := executor.Survey(entry.Function)
+			described.Ops = survey.Ops
+			described.Missing = slices.Sorted(maps.Keys(survey.Missing))
 			described.Foreign = survey.Foreign
 		}
 		d.Signatures = append(d.Signatures, described)
@@ -66,16 +74,16 @@ func Inspect(path string, options ...Option) (*Description, error) {
 	return d, nil
 }
 
-func pathOpener(path string) opener {
-	return func(tags []string) (*savedmodel.Model, error) { return savedmodel.Open(path, tags...) }
-}
-
 // Extract returns a signature as a function, for hosts that rewrite or export it. Variables that it does
 // not write have become constants, for which its calls were inlined and its loops and branches specialised.
 // A GraphDef is only pruned. The names are as for [Model.Bind], except that a SavedModel's function always
 // takes all the inputs, in the order of the [Signature].
 func Extract(path, signature string, inputs, outputs []string, options ...Option) (*graph.Function, error) {
-	m, err := newModel(options, pathOpener(path))
+	config, err := newConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newModel(newestOpening(frontend.Location{Name: path}, config), config)
 	if err != nil {
 		return nil, err
 	}
@@ -85,27 +93,26 @@ func Extract(path, signature string, inputs, outputs []string, options ...Option
 		return nil, err
 	}
 	if m.graph != nil {
-		feeds, fetches := s.completeNames(inputs, outputs)
-		c := cutGraph(m.graph, s.Signature, feeds, fetches)
-		return c.function, c.err
+		entry := m.graph.Prune(inputs, outputs)
+		return entry.Function, entry.Err
 	}
-	if s.cut.err != nil {
-		return nil, s.cut.err
+	if s.source.Err != nil {
+		return nil, s.source.Err
 	}
-	_, results, err := s.cut.locate(inputs, outputs)
+	_, results, err := entryPointOf(s.source).locate(inputs, outputs)
 	if err != nil {
 		return nil, err
 	}
-	f := s.cut.function
+	f := s.source.Function
 	f.Name = s.Name
 	keepResults(f, results)
 	freeze, err := passes.Default().Parse("inline{force=true},remove-identities,freeze-variables,optimize-bodies,remove-dead")
 	if err != nil {
 		return nil, err
 	}
-	config := m.core.passConfig()
-	config.Frozen = newFreezer(&m.core.env.Resources, []*cut{s.cut}).value
-	return f, freeze.Run(context.Background(), f, config)
+	passConfig := m.core.passConfig()
+	passConfig.Frozen = newFreezer(&m.core.env.Resources, []*graph.Function{f}).value
+	return f, freeze.Run(config.loadContext, f, passConfig)
 }
 
 // keepResults leaves f with only these results, in this order, and what they need.

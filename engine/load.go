@@ -1,14 +1,14 @@
 package engine
 
 import (
+	"context"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"sync"
 
-	"github.com/kfrt/kfrt/savedmodel"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/frontend"
+	"github.com/kfrt/kfrt/internal/frontend/tensorflow"
+	"github.com/kfrt/kfrt/status"
 )
 
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
@@ -18,122 +18,126 @@ import (
 //
 // Of numbered versions it takes the highest that is whole, and logs a warning for each that it passes over.
 func Load(path string, options ...Option) (*Model, error) {
-	return loadNewest(options, listVersions(os.DirFS(path), "."), func(child string) opener {
-		if child == "" {
-			return pathOpener(path)
-		}
-		return pathOpener(filepath.Join(path, child))
-	})
+	return loadNewest(frontend.Location{Name: path}, options)
 }
 
 // LoadFS is [Load] for the file or folder of that name in fsys, which may be an [embed.FS].
 func LoadFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	return loadNewest(options, listVersions(fsys, path.Clean(name)), func(child string) opener {
-		return func(tags []string) (*savedmodel.Model, error) {
-			return savedmodel.OpenFS(fsys, path.Join(name, child), tags...)
-		}
-	})
+	if fsys == nil {
+		return nil, status.Errorf(status.InvalidArgument, "model %q: the file system is nil", name)
+	}
+	return loadNewest(frontend.Location{FS: fsys, Name: name}, options)
 }
 
-// opener reads a model's files.
-type opener func(tags []string) (*savedmodel.Model, error)
-
-func load(options []Option, open opener) (*Model, error) {
-	m, err := newModel(options, open)
+func load(location frontend.Location, config *config) (*Model, error) {
+	m, err := newModel(location, config)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := m.find(""); err == nil && m.graph == nil {
-		if _, err := m.bind("", nil, nil); err != nil {
-			_ = m.Close()
-			return nil, err
-		}
+	if _, err := m.find(""); err != nil || m.graph != nil {
+		return m, nil //nolint:nilerr // A model need not have a default signature.
+	}
+	if _, err := m.bind(config.loadContext, "", nil, nil); err != nil {
+		_ = m.Close()
+		return nil, err
 	}
 	return m, nil
 }
 
-func openSource(options []Option, open opener) (*config, *source, error) {
-	config, err := newConfig(options)
-	if err != nil {
-		return nil, nil, err
+// open reads a model's graph.
+func open(location frontend.Location, config *config) (frontend.Model, error) {
+	format := frontend.Claiming(location)
+	if format == nil {
+		format = tensorflow.Format{}
 	}
-	files, err := open(config.tags)
-	if err != nil {
-		return nil, nil, err
+	return format.Open(config.loadContext, location, frontend.Options{Library: config.newLibrary(), Tags: config.tags})
+}
+
+// entriesOf returns the named signatures of a model, or all if there are no names, sorted.
+func entriesOf(source frontend.Model, names []string) ([]*frontend.Entry, error) {
+	all := source.SignatureNames()
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	if len(names) == 0 {
+		names = all
 	}
-	s, err := importSource(files, config)
-	return config, s, err
+	var entries []*frontend.Entry
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if !slices.Contains(all, name) {
+			return nil, noSuchSignature(name, all)
+		}
+		entries = append(entries, source.Entry(name))
+	}
+	return entries, nil
 }
 
 // newModel does all but compile.
-func newModel(options []Option, open opener) (*Model, error) {
-	config, s, err := openSource(options, open)
+func newModel(location frontend.Location, config *config) (*Model, error) {
+	source, err := open(location, config)
 	if err != nil {
 		return nil, err
 	}
-	cuts, err := s.cutSignatures(config.signatures)
+	entries, err := entriesOf(source, config.signatures)
 	if err != nil {
 		return nil, err
 	}
-	core, err := newCore(config, s.files.FS)
+	core, err := newCore(config, source.Files())
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{core: core}
-	if !s.files.IsSavedModel {
-		m.graph, m.served = s.graph, []*served{{Signature: guessSignature(s.graph)}}
-		return m, nil
-	}
-	if err := core.initialize(s, cuts); err != nil {
+	if err := core.initialize(source, entries); err != nil {
 		_ = core.close()
 		return nil, err
 	}
-	m.serve(cuts)
+	m := &Model{core: core}
+	if g, ok := source.(frontend.Graph); ok {
+		m.graph = g
+		m.served = []*served{{Signature: signatureOf(g.Signature())}}
+	} else {
+		m.serve(entries)
+	}
 	return m, nil
 }
 
-// serve sets up a SavedModel's signatures, to be compiled on first use.
-func (m *Model) serve(cuts []*cut) {
-	var distinct []*cut
-	for _, c := range cuts {
+// serve sets up the signatures, to be compiled on first use.
+func (m *Model) serve(entries []*frontend.Entry) {
+	var functions []*graph.Function
+	for _, entry := range entries {
+		s := &served{Signature: signatureOf(entry.Signature)}
 		recent := m.served[max(len(m.served)-twinCandidates, 0):]
-		if i := slices.IndexFunc(recent, func(s *served) bool { return c.isTwinOf(s.cut) }); i >= 0 {
-			m.served = append(m.served, &served{Signature: c.Signature, cut: recent[i].cut, callable: recent[i].callable})
-			continue
+		if i := slices.IndexFunc(recent, func(other *served) bool { return areTwins(entry, other.source) }); i >= 0 {
+			s.lazyProgram = recent[i].lazyProgram
+		} else {
+			s.lazyProgram = &lazyProgram{source: entry}
+			functions = append(functions, entry.Function)
 		}
-		distinct = append(distinct, c)
-		m.served = append(m.served, &served{Signature: c.Signature, cut: c, callable: sync.OnceValues(func() (*Callable, error) {
-			compiled, err := m.cache.get(c.Name, func() (*compiled, error) { return m.compileCut(c) })
-			if err != nil {
-				return nil, err
-			}
-			return bindAll(compiled), nil
-		})})
+		m.served = append(m.served, s)
 	}
-	m.freezer = newFreezer(&m.core.env.Resources, distinct)
+	m.freezer = newFreezer(&m.core.env.Resources, functions)
 }
 
-// compileCut optimises and compiles a cut, and takes its function from it.
-func (m *Model) compileCut(c *cut) (*compiled, error) {
-	if c.err != nil {
-		return nil, c.err
+// compileEntry optimises and compiles an entry's function. It takes the function from the entry, unless ctx
+// ends first.
+func (m *Model) compileEntry(ctx context.Context, entry *frontend.Entry) (*compiled, error) {
+	if entry.Err != nil {
+		return nil, entry.Err
 	}
-	f, config := c.function, m.core.passConfig()
-	c.function, config.ArgShapes = nil, c.argumentShapes()
+	point := entryPointOf(entry)
+	config := m.core.passConfig()
+	config.ArgShapes = point.argumentShapes()
 	if m.freezer != nil {
 		config.Frozen = m.freezer.value
 	}
-	if err := m.core.optimize(f, config); err != nil {
+	f := entry.Function.Clone()
+	if err := m.core.optimize(ctx, f, config); err != nil {
 		return nil, err
 	}
+	entry.Function = nil // It holds the weights of a frozen graph.
 	survey := m.core.executor.Survey(f)
-	c.changesState = m.core.changesState(f, survey)
+	point.changesState = m.core.changesState(f, survey)
 	if m.freezer != nil {
 		m.freezer.settle(f, survey)
 	}
-	compiled, err := m.core.compile(f)
-	if err == nil {
-		compiled.cut = c
-	}
-	return compiled, err
+	result, err := m.core.compile(f, point)
+	entry.Err = err
+	return result, err
 }

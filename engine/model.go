@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
-	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -23,10 +24,12 @@ type Model struct {
 	core *core
 	// served is sorted by name.
 	served []*served
-	cache  compileCache
-	// graph is a GraphDef's, which can be cut anywhere at any time. A SavedModel has a freezer instead.
-	graph   *graph.Graph
+	// graph is a GraphDef, which can be pruned anywhere at any time, and cache holds the results. Any other model
+	// has a freezer instead. Only calls that are inside the gate may read the two.
+	graph   frontend.Graph
+	cache   compileCache
 	freezer *freezer
+	closing sync.Once
 	// version is nil unless the model came from a folder of numbered versions.
 	version *versionFolder
 }
@@ -34,10 +37,14 @@ type Model struct {
 // served is one of a model's signatures.
 type served struct {
 	Signature
-	// cut is a SavedModel's signature, or its twin. callable compiles it, once, and binds all its inputs
-	// and outputs.
-	cut      *cut
-	callable func() (*Callable, error)
+	// lazyProgram is nil for a GraphDef. Twins share theirs.
+	*lazyProgram
+}
+
+// lazyProgram is a signature that is compiled on first use.
+type lazyProgram struct {
+	source *frontend.Entry
+	compileOnce
 }
 
 // Signatures lists the ways to call the model, sorted by name.
@@ -80,7 +87,7 @@ func (m *Model) Run(ctx context.Context, inputs Inputs, outputs ...string) (Outp
 
 // RunSignature is [Model.Run] for any signature.
 func (m *Model) RunSignature(ctx context.Context, signature string, inputs Inputs, outputs ...string) (_ Outputs, err error) {
-	s, err := m.core.gate.enter()
+	s, err := m.core.gate.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +99,7 @@ func (m *Model) RunSignature(ctx context.Context, signature string, inputs Input
 	if len(outputs) == 0 {
 		outputs = nil
 	}
-	c, err := m.bind(signature, feeds, outputs)
+	c, err := m.bind(ctx, signature, feeds, outputs)
 	if err != nil {
 		return nil, err
 	}
@@ -109,34 +116,46 @@ func sortedNames(inputs Inputs) []string {
 // Bind resolves names once, for calls by position, and compiles what they need. Nil inputs or outputs
 // stands for all those of the [Signature], in its order, except for a GraphDef's optional inputs.
 func (m *Model) Bind(signature string, inputs, outputs []string) (*Callable, error) {
-	s, err := m.core.gate.enter()
+	return m.BindContext(context.Background(), signature, inputs, outputs)
+}
+
+// BindContext is [Model.Bind] with a context that can interrupt the compiling. A later request starts again.
+func (m *Model) BindContext(ctx context.Context, signature string, inputs, outputs []string) (*Callable, error) {
+	s, err := m.core.gate.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer m.core.gate.vacate(s)
-	return m.bind(signature, inputs, outputs)
+	return m.bind(ctx, signature, inputs, outputs)
 }
 
-func (m *Model) bind(signature string, inputs, outputs []string) (*Callable, error) {
+func (m *Model) bind(ctx context.Context, signature string, inputs, outputs []string) (*Callable, error) {
 	s, err := m.find(signature)
 	if err != nil {
 		return nil, err
 	}
-	if m.graph == nil {
-		whole, err := s.callable()
-		if err != nil || inputs == nil && outputs == nil {
-			return whole, status.Annotate(err, "signature %q", s.Name)
-		}
-		return bind(whole.compiled, inputs, outputs)
+	if m.graph != nil {
+		return m.bindGraph(ctx, inputs, outputs)
 	}
-	feeds, fetches := s.completeNames(inputs, outputs)
-	compiled, err := m.cache.get(fmt.Sprintf("%q%q", feeds, fetches), func() (*compiled, error) {
-		return m.compileCut(cutGraph(m.graph, s.Signature, feeds, fetches))
+	target, err := s.get(ctx, func(ctx context.Context) (*compiled, error) { return m.compileEntry(ctx, s.source) })
+	switch {
+	case err != nil:
+		return nil, status.Annotate(err, "signature %q", s.Name)
+	case inputs == nil && outputs == nil:
+		return target.whole, nil
+	}
+	return bind(target, inputs, outputs)
+}
+
+func (m *Model) bindGraph(ctx context.Context, feeds, fetches []string) (*Callable, error) {
+	key := fmt.Sprintf("%t%q%t%q", feeds == nil, feeds, fetches == nil, fetches)
+	target, err := m.cache.get(ctx, key, func(ctx context.Context) (*compiled, error) {
+		return m.compileEntry(ctx, m.graph.Prune(feeds, fetches))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return bindAll(compiled), nil
+	return target.whole, nil
 }
 
 // Host returns the host context on which the model runs.
@@ -146,9 +165,27 @@ func (m *Model) Host() *hostctx.Host { return m.core.env.Host }
 func (m *Model) Stats() Stats {
 	stats := m.core.gate.stats()
 	stats.ConstantBytes = m.cache.constantBytes()
+	isCounted := map[*lazyProgram]bool{nil: true}
+	for _, s := range m.served {
+		if !isCounted[s.lazyProgram] {
+			isCounted[s.lazyProgram] = true
+			stats.ConstantBytes += s.constantBytes()
+		}
+	}
 	return stats
 }
 
-// Close waits for the calls in flight, and stops the model's workers. Later calls fail with
-// FailedPrecondition. It is safe to call twice.
-func (m *Model) Close() error { return m.core.close() }
+// Close waits for the calls in flight, stops the model's workers, and lets go of its weights and its other
+// memory. Later calls fail with FailedPrecondition. It is safe to call twice.
+func (m *Model) Close() (err error) {
+	m.closing.Do(func() {
+		err = m.core.close()
+		m.graph, m.freezer = nil, nil
+		for _, s := range m.served {
+			if s.lazyProgram != nil {
+				s.source = nil
+			}
+		}
+	})
+	return err
+}

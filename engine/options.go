@@ -10,6 +10,7 @@ import (
 	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes"
+	"github.com/kfrt/kfrt/status"
 )
 
 // Option configures a [Model] or a [Runtime]. An option given a zero value picks the default.
@@ -39,7 +40,10 @@ type config struct {
 
 func newConfig(options []Option) (*config, error) {
 	c := new(config)
-	for _, option := range options {
+	for i, option := range options {
+		if option == nil {
+			return nil, status.Errorf(status.InvalidArgument, "option %d is nil", i)
+		}
 		option(c)
 	}
 	if c.loadContext == nil {
@@ -68,8 +72,8 @@ func WithTags(tags ...string) Option { return func(c *config) { c.tags = tags } 
 // that only the others write become constants.
 func WithSignatures(names ...string) Option { return func(c *config) { c.signatures = names } }
 
-// WithLoadContext lets ctx interrupt the reading of the checkpoint and the init op, which can hold a loop.
-// It has no effect once the model is loaded.
+// WithLoadContext lets ctx interrupt loading: reading the checkpoint, the init op, and compiling the default
+// signature. It has no effect once the model is loaded. What is compiled later heeds the context of the call.
 func WithLoadContext(ctx context.Context) Option { return func(c *config) { c.loadContext = ctx } }
 
 // WithFiles lets a model read the files of fsys, beside those in its own folder. An absolute path is taken

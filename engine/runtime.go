@@ -129,7 +129,7 @@ func unknownFunction(name string) error {
 // TransformFunction rewrites a function with a pipeline such as "inline,fold-constants", and adds every
 // function that results. The error says which step and which pass failed, and then nothing has changed.
 func (r *Runtime) TransformFunction(name, pipeline string) error {
-	s, err := r.core.gate.enter()
+	s, err := r.core.gate.enter(context.Background())
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (r *Runtime) CallFunction(ctx context.Context, name string, args ...*tensor
 
 // CallFunctionAsync returns the results at once, and calls the function when the arguments are available.
 func (r *Runtime) CallFunctionAsync(ctx context.Context, name string, args ...async.Value[*tensor.Tensor]) async.Value[[]*tensor.Tensor] {
-	return r.core.gate.callWhenReady(ctx, args, func(s *seat, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return r.core.gate.callWhenReady(ctx, args, func(s *callSlot, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
 		return r.execute(ctx, s, name, nil, args)
 	})
 }
@@ -170,7 +170,7 @@ func (r *Runtime) CallFunctionAsync(ctx context.Context, name string, args ...as
 // Execute runs one op, or one function, by name. Attributes that attrs lacks follow from the arguments or
 // take their defaults. What is compiled for one set of attributes is kept for the next call.
 func (r *Runtime) Execute(ctx context.Context, op string, attrs opmeta.Attrs, args ...*tensor.Tensor) (_ []*tensor.Tensor, err error) {
-	s, err := r.core.gate.enter()
+	s, err := r.core.gate.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -178,12 +178,12 @@ func (r *Runtime) Execute(ctx context.Context, op string, attrs opmeta.Attrs, ar
 	return r.execute(ctx, s, op, attrs, args)
 }
 
-func (r *Runtime) execute(ctx context.Context, s *seat, op string, attrs opmeta.Attrs, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func (r *Runtime) execute(ctx context.Context, s *callSlot, op string, attrs opmeta.Attrs, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	key, err := instanceKey(op, attrs, args)
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := r.cache.get(key, func() (*compiled, error) { return r.compileNode(op, attrs, args) })
+	compiled, err := r.cache.get(ctx, key, func(ctx context.Context) (*compiled, error) { return r.compileNode(ctx, op, attrs, args) })
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +213,7 @@ func instanceKey(op string, attrs opmeta.Attrs, args []*tensor.Tensor) (string, 
 }
 
 // compileNode compiles a function of one node.
-func (r *Runtime) compileNode(op string, attrs opmeta.Attrs, args []*tensor.Tensor) (*compiled, error) {
+func (r *Runtime) compileNode(ctx context.Context, op string, attrs opmeta.Attrs, args []*tensor.Tensor) (*compiled, error) {
 	f := graph.NewFunction(op, r.library.Load().Clone())
 	inputs := make([]graph.Output, len(args))
 	for i, arg := range args {
@@ -227,10 +227,10 @@ func (r *Runtime) compileNode(op string, attrs opmeta.Attrs, args []*tensor.Tens
 		f.AddRet("result_"+strconv.Itoa(i), output)
 	}
 	f.AddControlRet("effects", n)
-	if err := r.core.optimize(f, r.core.passConfig()); err != nil {
+	if err := r.core.optimize(ctx, f, r.core.passConfig()); err != nil {
 		return nil, err
 	}
-	return r.core.compile(f)
+	return r.core.compile(f, nil)
 }
 
 // Stats returns the counters as they are now.
@@ -242,4 +242,8 @@ func (r *Runtime) Stats() Stats {
 
 // Close waits for the calls in flight, and stops the runtime's workers. Later calls fail with
 // FailedPrecondition. It is safe to call twice.
-func (r *Runtime) Close() error { return r.core.close() }
+func (r *Runtime) Close() error {
+	err := r.core.close()
+	r.cache.clear()
+	return err
+}

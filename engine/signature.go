@@ -1,10 +1,9 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -27,11 +26,16 @@ type TensorInfo struct {
 }
 
 // String reads like `"image" float32[?,224,224,3]`.
-func (t TensorInfo) String() string {
-	if !t.Shape.KnownRank {
-		return fmt.Sprintf("%q %s of any shape", t.Name, t.DType)
+func (t TensorInfo) String() string { return frontend.TensorInfo(t).String() }
+
+func signatureOf(s frontend.Signature) Signature {
+	convert := func(infos []frontend.TensorInfo) (converted []TensorInfo) {
+		for _, info := range infos {
+			converted = append(converted, TensorInfo(info))
+		}
+		return converted
 	}
-	return fmt.Sprintf("%q %s%s", t.Name, t.DType, t.Shape)
+	return Signature{Name: s.Name, Inputs: convert(s.Inputs), Outputs: convert(s.Outputs)}
 }
 
 func (s Signature) clone() Signature {
@@ -56,27 +60,6 @@ func (t *TensorInfo) check(input *tensor.Tensor) error {
 	return status.Errorf(status.InvalidArgument, "input %q is %s%s, but the model expects %s", t.Name, input.DType(), input.Shape(), *t)
 }
 
-// shownInfos keeps a message readable.
-const shownInfos = 32
-
-func listInfos(infos []TensorInfo) string {
-	if len(infos) == 0 {
-		return "none"
-	}
-	var texts []string
-	for _, info := range infos[:min(len(infos), shownInfos)] {
-		texts = append(texts, info.String())
-	}
-	if len(infos) > shownInfos {
-		texts = append(texts, fmt.Sprintf("and %d more", len(infos)-shownInfos))
-	}
-	return strings.Join(texts, ", ")
-}
-
-func sortInfos(infos []TensorInfo) {
-	slices.SortFunc(infos, func(a, b TensorInfo) int { return strings.Compare(a.Name, b.Name) })
-}
-
 func namesOf(infos []TensorInfo) []string {
 	names := make([]string, len(infos))
 	for i, info := range infos {
@@ -94,7 +77,7 @@ func positions(kind string, names []string, infos []TensorInfo) ([]int, error) {
 	for i, name := range names {
 		found[i] = slices.IndexFunc(infos, func(info TensorInfo) bool { return info.Name == name })
 		if found[i] < 0 {
-			return nil, status.Errorf(status.InvalidArgument, "there is no %s %q; the model's %ss are %s", kind, name, kind, listInfos(infos))
+			return nil, status.Errorf(status.InvalidArgument, "there is no %s %q; the model's %ss are %s", kind, name, kind, frontend.List(infos))
 		}
 		if isFound[found[i]] {
 			return nil, status.Errorf(status.InvalidArgument, "%s %q is named twice", kind, name)
@@ -102,4 +85,13 @@ func positions(kind string, names []string, infos []TensorInfo) ([]int, error) {
 		isFound[found[i]] = true
 	}
 	return found, nil
+}
+
+const defaultSignature = "serving_default"
+
+func noSuchSignature(name string, names []string) error {
+	if name == "" {
+		return status.Errorf(status.InvalidArgument, "the model has no default signature; name one of %q", names)
+	}
+	return status.Errorf(status.NotFound, "the model has no signature %q; it has %q", name, names)
 }

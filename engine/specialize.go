@@ -8,6 +8,7 @@ import (
 
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/tensor"
 	"github.com/kfrt/kfrt/tfpb"
@@ -28,11 +29,13 @@ const (
 
 // compiled is a function that is ready to run.
 type compiled struct {
-	core    *core
-	general *executor.Program
-	results int
-	// cut describes the arguments and results, if the function is part of a model.
-	cut *cut
+	core          *core
+	general       *executor.Program
+	results       int
+	constantBytes int64
+	// entry describes the arguments and results, and whole binds them all, if the function is part of a model.
+	entry *entryPoint
+	whole *Callable
 
 	// source is the function that general was compiled from. It is nil if nothing is gained by specialising.
 	source atomic.Pointer[graph.Function]
@@ -57,19 +60,31 @@ type sighting struct {
 }
 
 // compile turns an optimised function, which it takes over, into a program.
-func (c *core) compile(f *graph.Function) (*compiled, error) {
+func (c *core) compile(f *graph.Function, entry *entryPoint) (*compiled, error) {
 	program, err := c.executor.Compile(f)
 	if err != nil {
 		return nil, err
 	}
-	result := &compiled{core: c, general: program, results: len(f.Rets), threshold: callsToSpecialize}
+	result := &compiled{core: c, general: program, results: len(f.Rets), entry: entry, threshold: callsToSpecialize}
+	result.constantBytes = program.ConstantBytes()
+	if entry != nil {
+		result.whole = bindAll(result)
+	}
+	c.track(result)
 	result.specializations.Store(new([]specialization))
-	readsShape := func(n *graph.Node) bool { return n.Is("Shape", "ShapeN", "Size", "Rank") }
+	readsShape := func(n *graph.Node) bool { return n.Has(opmeta.ReadsShapeOnly) }
 	if !c.config.isUnoptimized && slices.ContainsFunc(f.Nodes(), readsShape) {
 		f.SetLibrary(c.signaturesCalledBy(f))
 		result.source.Store(f)
 	}
 	return result, nil
+}
+
+// release drops the programs. No call may be running, or start.
+func (c *compiled) release() {
+	c.general = nil
+	c.source.Store(nil)
+	c.specializations.Store(new([]specialization))
 }
 
 // signaturesCalledBy returns a library without bodies. Those are compiled already, and hold unpacked weights.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tfpb"
 )
@@ -24,11 +25,11 @@ const (
 	wrapperDepth = 1
 )
 
-// isTwinOf reports whether two cuts are the same but for the names of their nodes and wrappers.
-func (c *cut) isTwinOf(other *cut) bool {
-	return c.function != nil && other.function != nil &&
-		reflect.DeepEqual([]any{c.Inputs, c.Outputs, c.defaults}, []any{other.Inputs, other.Outputs, other.defaults}) &&
-		sameFunction(c.function, other.function, wrapperDepth)
+// areTwins reports whether two entries are the same but for the names of their nodes and wrappers.
+func areTwins(a, b *frontend.Entry) bool {
+	return a.Function != nil && b.Function != nil &&
+		reflect.DeepEqual([]any{a.Inputs, a.Outputs, a.Defaults}, []any{b.Inputs, b.Outputs, b.Defaults}) &&
+		sameFunction(a.Function, b.Function, wrapperDepth)
 }
 
 func sameFunction(f, g *graph.Function, depth int) bool {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -28,11 +29,14 @@ type versionFolder struct {
 
 // listVersions returns the versions in a folder, newest first. A file has none, and neither has a folder
 // that holds a model itself.
-func listVersions(fsys fs.FS, folder string) []versionFolder {
-	entries, _ := fs.ReadDir(fsys, folder) // Whoever opens the path as a model reports what is wrong with it.
+func listVersions(location frontend.Location) []versionFolder {
+	entries, _ := location.ReadDir() // Whoever opens the path as a model reports what is wrong with it.
+	if frontend.Claiming(location) != nil {
+		return nil
+	}
 	var versions []versionFolder
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "saved_model.pb") || entry.Name() == "model.onnx" {
+		if strings.HasPrefix(entry.Name(), "saved_model.pb") {
 			return nil
 		}
 		number, err := strconv.ParseInt(entry.Name(), 10, 64)
@@ -45,14 +49,19 @@ func listVersions(fsys fs.FS, folder string) []versionFolder {
 }
 
 // loadNewest loads the newest version that is whole. It passes over those that look half-copied, but not
-// over one that fails for another reason, such as a missing op. openChild("") is the folder itself.
-func loadNewest(options []Option, versions []versionFolder, openChild func(name string) opener) (*Model, error) {
+// over one that fails for another reason, such as a missing op.
+func loadNewest(location frontend.Location, options []Option) (*Model, error) {
+	config, err := newConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	versions := listVersions(location)
 	if len(versions) == 0 {
-		return load(options, openChild(""))
+		return load(location, config)
 	}
 	var skipped []error
 	for _, version := range versions {
-		m, err := load(options, openChild(version.name))
+		m, err := load(location.Child(version.name), config)
 		if err == nil {
 			m.version = &version
 			for i, reason := range skipped {
@@ -61,7 +70,7 @@ func loadNewest(options []Option, versions []versionFolder, openChild func(name 
 			}
 			return m, nil
 		}
-		if !errors.Is(err, status.DataLoss) && !errors.Is(err, fs.ErrNotExist) && opens(openChild(version.name), options) {
+		if !errors.Is(err, status.DataLoss) && !errors.Is(err, fs.ErrNotExist) && opens(location.Child(version.name), config) {
 			return nil, err
 		}
 		skipped = append(skipped, err)
@@ -70,7 +79,17 @@ func loadNewest(options []Option, versions []versionFolder, openChild func(name 
 }
 
 // opens reports whether a model's graph can be read.
-func opens(open opener, options []Option) bool {
-	_, _, err := openSource(options, open)
+func opens(location frontend.Location, config *config) bool {
+	_, err := open(location, config)
 	return err == nil
+}
+
+// newestOpening returns the newest version at a location whose graph can be read, or else the location itself.
+func newestOpening(location frontend.Location, config *config) frontend.Location {
+	for _, version := range listVersions(location) {
+		if child := location.Child(version.name); opens(child, config) {
+			return child
+		}
+	}
+	return location
 }

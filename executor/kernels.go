@@ -67,16 +67,13 @@ func (c *compiler) constructKernels() error {
 	return c.recordKernels(c.pending[0])
 }
 
-// constructAll starts with the largest weights. The threads then finish together, and what the large ones
-// free can hold the small ones.
+// constructAll starts with the largest weights. The threads then finish together.
 func (c *compiler) constructAll(all []*construction) {
 	var constructors errgroup.Group
-	var memory reclaimer
 	constructors.SetLimit(c.env.Host.Threads())
 	for _, k := range slices.SortedStableFunc(slices.Values(all), func(a, b *construction) int { return cmp.Compare(b.bytes, a.bytes) }) {
 		construct := func() error {
 			k.err = c.construct(k.function, k.node)
-			memory.drop(k.bytes - totalBytes(k.node.constants))
 			return nil
 		}
 		if c.env.Host.Threads() > 1 && k.bytes >= minParallelBytes {

@@ -45,6 +45,9 @@ func (e *Executor) NewRunner() *Runner {
 // ScratchBytes returns the size of the memory that the runner keeps between calls.
 func (r *Runner) ScratchBytes() int { return r.arena.SlabBytes() }
 
+// Close gives back the memory that the runner keeps between calls, without waiting for the collector.
+func (r *Runner) Close() { r.arena.Clear() }
+
 // Run runs a program on the caller's goroutine. The arguments stay the caller's, and are only read. On
 // success results holds tensors that share memory with nothing else, and on failure nils.
 func (r *Runner) Run(ctx context.Context, p *Program, arguments, results []*tensor.Tensor) error {

@@ -50,6 +50,13 @@ type Environment struct {
 	prepared preparedCache
 }
 
+// Clear lets go of the resources, and of all that kernels have prepared. No kernel that was made in the
+// environment may run afterwards.
+func (e *Environment) Clear() {
+	e.Resources.forgetAll()
+	e.prepared.entries().Clear()
+}
+
 // Node describes the node for which a kernel is wanted.
 type Node struct {
 	Name, Op string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/kfrt/kfrt/internal/pages"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -48,6 +49,18 @@ func LookupOrCreate[T any](r *Resources, name ResourceName, create func() T) (T,
 // Variable returns the named variable, which starts uninitialised.
 func (r *Resources) Variable(name ResourceName) (*Variable, error) {
 	return LookupOrCreate(r, name, func() *Variable { return NewVariable(name.Name) })
+}
+
+// forgetAll lets go of every resource.
+func (r *Resources) forgetAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, resource := range r.byName {
+		if heap, ok := resource.(*pages.Heap); ok {
+			heap.Discard()
+		}
+	}
+	r.byName = nil
 }
 
 // HandleValue returns what a scalar resource or variant tensor holds, or InvalidArgument if that is no T.

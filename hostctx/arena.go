@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kfrt/kfrt/internal/aligned"
+	"github.com/kfrt/kfrt/internal/pages"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -27,6 +28,8 @@ type Arena struct {
 type slabPlan struct {
 	allocator *Allocator
 	slab      []byte
+	// region holds a large slab.
+	region *pages.Region
 
 	mu        sync.Mutex
 	gaps      []gap // below top, in order, never adjacent
@@ -121,8 +124,29 @@ func (a *Arena) Reset() {
 	case !isFree:
 		a.plan = &slabPlan{allocator: a.allocator}
 	case size > len(p.slab):
-		a.plan = &slabPlan{allocator: a.allocator, slab: aligned.Bytes(sizeClass(size))}
+		a.Clear()
+		a.plan.grow(sizeClass(size))
 	}
+}
+
+// minMappedSlab keeps a small model from occupying a whole huge page.
+const minMappedSlab = 1 << 20
+
+func (p *slabPlan) grow(size int) {
+	if size < minMappedSlab {
+		p.slab = aligned.Bytes(size)
+		return
+	}
+	p.region = pages.NewRegion(size)
+	p.slab = p.region.Bytes()[:size]
+}
+
+// Clear gives up the memory that the arena keeps between calls. It is for after [Arena.Reset].
+func (a *Arena) Clear() {
+	if region := a.plan.region; region != nil {
+		region.Discard()
+	}
+	a.plan = &slabPlan{allocator: a.allocator}
 }
 
 // SlabBytes returns the size of the memory that the arena keeps between calls.

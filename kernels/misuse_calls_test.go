@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 	"github.com/kfrt/kfrt/tfpb"

@@ -17,8 +17,8 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
-	"github.com/kfrt/kfrt/internal/conformance"
 	"github.com/kfrt/kfrt/internal/invoke"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
@@ -164,7 +164,7 @@ func (m *misuser) run(node fallback.Node, inputs []*tensor.Tensor) ([]*tensor.Te
 	for _, argument := range arguments {
 		argument.Retain()
 	}
-	invoke.New(m.env.Host, m.env, m.env.Limits.WithDefaults().TensorBytes, nil).Start(kernel, arguments, outputs, func(err error) { finished <- err })
+	invoke.New(m.env.Host, m.env, m.env.Limits.WithDefaults().TensorBytes, nil).Start((*invoke.Kernel)(kernel), arguments, outputs, func(err error) { finished <- err })
 	return outputs, <-finished
 }
 

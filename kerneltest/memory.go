@@ -1,7 +1,7 @@
 package kerneltest
 
 import (
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/tensor"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
-	"github.com/kfrt/kfrt/internal/conformance"
 	"github.com/kfrt/kfrt/internal/invoke"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/tensor"
 )
 

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/rawdata"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -52,7 +51,6 @@ func (c *checkpoint) readValue(ctx context.Context, e *entry, scratch []byte) er
 			return status.Annotate(err, "variable %q", e.name)
 		}
 		into = e.value.Bytes()
-		aligned.PreferHugePages(into)
 	}
 	sum, err := c.readBytes(ctx, e, into)
 	if err != nil {

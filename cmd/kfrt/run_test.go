@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/tensor"
 )
 

@@ -9,7 +9,6 @@ const Line = 64
 // Bytes returns n zero bytes.
 func Bytes(n int) []byte {
 	raw := make([]byte, n+Line-1)
-	PreferHugePages(raw)
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(raw))) % Line)
 	return raw[skip : skip+n : skip+n]
 }

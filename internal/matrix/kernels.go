@@ -9,6 +9,7 @@ package matrix
 import (
 	"math/bits"
 
+	"github.com/kfrt/kfrt/internal/pages"
 	"github.com/kfrt/kfrt/internal/simd"
 )
 
@@ -29,6 +30,9 @@ type Kernels struct {
 	// FlopsPerNanosecond is a typical core's speed, for estimating costs.
 	FlopsPerNanosecond float64
 
+	// Memory is where packed weights go. It is nil for Go's heap. Whatever is packed holds its kernels, and so this.
+	Memory *pages.Lease
+
 	isa instructionSet
 	// tileHeights gives the most rows of a tile that is 1, 2, ... vectors wide.
 	tileHeights []int
@@ -42,6 +46,13 @@ func For(table *simd.Table) *Kernels {
 	}
 	k.Vector = table
 	return &k
+}
+
+// Packing returns the same kernels, for weights that will last and are packed into heap.
+func (k *Kernels) Packing(heap *pages.Heap) *Kernels {
+	packing := *k
+	packing.Memory = heap.NewLease()
+	return &packing
 }
 
 // Vectors returns how many vectors hold n floats. Every call of a kernel asks, so it does not divide.

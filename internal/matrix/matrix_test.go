@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kfrt/kfrt/internal/guardpage"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/simd"
+	"github.com/kfrt/kfrt/internal/testing/guardpage"
 )
 
 var twins = matrix.For(simd.For(simd.Scalar))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kfrt/kfrt/internal/guardpage"
+	"github.com/kfrt/kfrt/internal/testing/guardpage"
 )
 
 const (

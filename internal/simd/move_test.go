@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kfrt/kfrt/internal/guardpage"
+	"github.com/kfrt/kfrt/internal/testing/guardpage"
 )
 
 func TestTranspose(t *testing.T) {

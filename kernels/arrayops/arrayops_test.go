@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kernels/internal/badinput"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/opmeta"
@@ -92,7 +93,7 @@ func TestContiguousResultsAreViews(t *testing.T) {
 		kernel, err := env.NewKernel(fallback.Node{Op: name, Attrs: attrs})
 		require.NoError(t, err)
 		outputs := make([]*tensor.Tensor, 1)
-		require.NoError(t, env.NewInvoker(nil).Invoke(kernel, append([]*tensor.Tensor{x}, c.others...), outputs))
+		require.NoError(t, invoke.New(env.Host, env, 0, nil).Invoke((*invoke.Kernel)(kernel), append([]*tensor.Tensor{x}, c.others...), outputs, 0))
 		assert.Same(t, &tensor.Flat[float32](x)[c.offset], &tensor.Flat[float32](outputs[0])[0], name)
 	}
 }

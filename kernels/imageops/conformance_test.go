@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	_ "github.com/kfrt/kfrt/kernels/arrayops"
 	_ "github.com/kfrt/kfrt/kernels/imageops"
 	_ "github.com/kfrt/kfrt/kernels/matrixops"

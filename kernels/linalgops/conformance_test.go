@@ -3,7 +3,7 @@ package linalgops
 import (
 	"testing"
 
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 )
 
 func TestConformance(t *testing.T) { conformance.Ops(t) }

@@ -3,7 +3,7 @@ package lookupops_test
 import (
 	"testing"
 
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	_ "github.com/kfrt/kfrt/kernels/arrayops"
 	_ "github.com/kfrt/kfrt/kernels/lookupops"
 )

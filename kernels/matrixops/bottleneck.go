@@ -5,7 +5,6 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
-	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -61,7 +60,7 @@ func newBottleneck(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 	k.plan = fallback.Prepare(c, bottleneckKey{op.ExpandActivation}, constants, func() *conv.Bottleneck {
 		expand := conv.Filter{Data: floats(expandFilter), Scale: floats(expandScale), In: k.channels, Out: filter.Dim(2)}
 		depthwise := conv.Filter{Data: floats(filter), Scale: floats(scale), In: 1, Out: filter.Dim(2)}
-		return conv.NewBottleneck(matrix.For(kernelkit.Table(c)), expand, withBias(paddedBias(expandBias), op.ExpandActivation), depthwise)
+		return conv.NewBottleneck(kernelkit.PackingKernels(c), expand, withBias(paddedBias(expandBias), op.ExpandActivation), depthwise)
 	})
 	return k, nil
 }

@@ -3,7 +3,7 @@ package matrixops_test
 import (
 	"testing"
 
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	_ "github.com/kfrt/kfrt/kernels/mathops" // for a residual that broadcasts
 	_ "github.com/kfrt/kfrt/kernels/matrixops"
 )

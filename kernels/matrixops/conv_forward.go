@@ -8,6 +8,7 @@ import (
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -79,7 +80,7 @@ func (k *forward) pack(c *fallback.OpKernelConstruction, hint tensor.PartialShap
 	f.Data = tensor.Flat[float32](filter)
 	f.Scale = scale
 	choice := conv.Choose(k.kernels, f, &g)
-	plan := fallback.Prepare(c, choice, constants, func() conv.Plan { return conv.NewPlan(k.kernels, f, choice) })
+	plan := fallback.Prepare(c, choice, constants, func() conv.Plan { return conv.NewPlan(kernelkit.PackingKernels(c), f, choice) })
 	k.packed.Store(&packedFilter{plan, g.Channels})
 	k.droppedShape = slices.Clone(filter.Shape())
 	c.DropInput(fused.WeightsInput)

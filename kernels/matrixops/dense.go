@@ -3,8 +3,8 @@ package matrixops
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
-	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -49,7 +49,7 @@ func (k *dense) pack(c *fallback.OpKernelConstruction) {
 		return
 	}
 	if b := k.asMatrix(constants[0]); fitsColumns(len(scale), b.Cols) && b.Rows*b.Cols > 0 {
-		k.packed = packMatrix(c, k.kernels, packedMatrixKey{k.transposeB, k.contractDims}, b, constants...)
+		k.packed = packMatrix(c, packedMatrixKey{k.transposeB, k.contractDims}, b, constants...)
 		k.bShape = append(k.bShape, constants[0].Shape()...)
 		c.DropInput(fused.WeightsInput)
 	}
@@ -57,14 +57,14 @@ func (k *dense) pack(c *fallback.OpKernelConstruction) {
 
 // packMatrix packs b, which is the first of the constants as key views it. A second constant is the scale.
 // Nodes that pack the same share the result.
-func packMatrix(c *fallback.OpKernelConstruction, k *matrix.Kernels, key packedMatrixKey, b gemm.Matrix, constants ...*tensor.Tensor) *gemm.Weights {
+func packMatrix(c *fallback.OpKernelConstruction, key packedMatrixKey, b gemm.Matrix, constants ...*tensor.Tensor) *gemm.Weights {
 	var scale []float32
 	if len(constants) > 1 && constants[1].Len() > 0 {
 		scale = tensor.Flat[float32](constants[1])
 	} else {
 		constants = constants[:1]
 	}
-	return fallback.Prepare(c, key, constants, func() *gemm.Weights { return new(gemm.Pack(k, b, scale)) })
+	return fallback.Prepare(c, key, constants, func() *gemm.Weights { return new(gemm.Pack(kernelkit.PackingKernels(c), b, scale)) })
 }
 
 func (k *dense) suits(b tensor.Shape) bool {

@@ -33,15 +33,15 @@ func newSqueezeExcite(c *fallback.OpKernelConstruction) (fallback.OpKernel, erro
 	}
 	kernels := matrix.For(kernelkit.Table(c))
 	return &squeezeExcite{kernels: kernels, layers: [2]gateLayer{
-		newGateLayer(c, kernels, fused.ReduceFilterInput, fused.ReduceBiasInput, op.Reduce),
-		newGateLayer(c, kernels, fused.ExpandFilterInput, fused.ExpandBiasInput, op.Gate),
+		newGateLayer(c, fused.ReduceFilterInput, fused.ReduceBiasInput, op.Reduce),
+		newGateLayer(c, fused.ExpandFilterInput, fused.ExpandBiasInput, op.Gate),
 	}}, nil
 }
 
-func newGateLayer(c *fallback.OpKernelConstruction, k *matrix.Kernels, filterInput, biasInput int, activation fused.Activation) gateLayer {
+func newGateLayer(c *fallback.OpKernelConstruction, filterInput, biasInput int, activation fused.Activation) gateLayer {
 	layer := gateLayer{filterInput: filterInput, biasInput: biasInput, Epilogue: withBias(paddedBias(c.ConstantInput(biasInput)), activation)}
 	if filter := c.ConstantInput(filterInput); filter != nil && isMatrix(filter) {
-		layer.packed = new(gemm.Pack(k, lastMatrix(filter), nil))
+		layer.packed = new(gemm.Pack(kernelkit.PackingKernels(c), lastMatrix(filter), nil))
 		c.DropInput(filterInput)
 	}
 	return layer

@@ -3,7 +3,6 @@ package matrixops
 import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
-	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/status"
@@ -33,7 +32,6 @@ func newDenseStack(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 	if len(op.Activations) != op.Layers {
 		return nil, status.Errorf(status.InvalidArgument, "activations and alphas must have a value for each of %d layers", op.Layers)
 	}
-	kernels := matrix.For(kernelkit.Table(c))
 	k := &denseStack{layers: make([]stackedLayer, op.Layers)}
 	for i := range k.layers {
 		weights := c.ConstantInput(op.Input(i, fused.WeightsInput))
@@ -42,7 +40,7 @@ func newDenseStack(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 		if !isLayer(weights, scale, bias) || i > 0 && weights.Dim(0) != k.layers[i-1].weights.Cols {
 			return nil, status.Errorf(status.InvalidArgument, "layer %d needs a constant matrix, scale and bias that suit each other and the layer before", i)
 		}
-		k.layers[i].weights = packMatrix(c, kernels, packedMatrixKey{contractDims: 1}, lastMatrix(weights), weights, scale)
+		k.layers[i].weights = packMatrix(c, packedMatrixKey{contractDims: 1}, lastMatrix(weights), weights, scale)
 		k.layers[i].epilogue = withBias(paddedBias(bias), op.Activations[i])
 		if i > 0 {
 			k.widest = max(k.widest, weights.Dim(0))

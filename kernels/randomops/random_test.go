@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
@@ -25,7 +26,7 @@ func TestCallsMoveAlongTheStream(t *testing.T) {
 	require.NoError(t, err)
 	for call := range uint64(3) {
 		outputs := make([]*tensor.Tensor, 1)
-		require.NoError(t, env.NewInvoker(nil).Invoke(kernel, []*tensor.Tensor{shape}, outputs))
+		require.NoError(t, invoke.New(env.Host, env, 0, nil).Invoke((*invoke.Kernel)(kernel), []*tensor.Tensor{shape}, outputs, 0))
 		kerneltest.Op("StatelessRandomUniformV2", shape, tensor.Vector[uint64](7), tensor.Vector(call*n*256, 9), tensor.Scalar[int32](philoxAlgorithm)).
 			Within(0, 0).Expect(t, outputs[0])
 		outputs[0].Release()

@@ -3,7 +3,7 @@ package stateops
 import (
 	"testing"
 
-	"github.com/kfrt/kfrt/internal/conformance"
+	"github.com/kfrt/kfrt/internal/testing/conformance"
 	_ "github.com/kfrt/kfrt/kernels/arrayops" // the cases pack lists, and zero them
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
@@ -27,7 +28,7 @@ var (
 type runner struct {
 	testing.TB
 	env     *fallback.Environment
-	invoker *fallback.Invoker
+	invoker *invoke.Invoker
 	kernels map[string]*fallback.Kernel
 	inputs  [3]*tensor.Tensor
 	outputs [2]*tensor.Tensor
@@ -37,7 +38,7 @@ type runner struct {
 func newRunner(t testing.TB, dtype tensor.DType, limits fallback.Limits) *runner {
 	env := kerneltest.NewEnvironment(t)
 	env.Limits = limits
-	return &runner{TB: t, env: env, invoker: env.NewInvoker(nil), kernels: map[string]*fallback.Kernel{}, dtype: dtype}
+	return &runner{TB: t, env: env, invoker: invoke.New(env.Host, env, 0, nil), kernels: map[string]*fallback.Kernel{}, dtype: dtype}
 }
 
 func (r *runner) try(name string, inputs ...*tensor.Tensor) (*tensor.Tensor, error) {
@@ -53,7 +54,7 @@ func (r *runner) try(name string, inputs ...*tensor.Tensor) (*tensor.Tensor, err
 		r.kernels[name] = kernel
 	}
 	clear(r.outputs[:])
-	err := r.invoker.Invoke(kernel, append(r.inputs[:0], inputs...), r.outputs[:kernel.NumOutputs()])
+	err := r.invoker.Invoke((*invoke.Kernel)(kernel), append(r.inputs[:0], inputs...), r.outputs[:kernel.NumOutputs()], 0)
 	return r.outputs[0], err
 }
 

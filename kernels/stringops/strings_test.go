@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -44,7 +45,7 @@ func TestKernelFollowsAPatternThatChanges(t *testing.T) {
 	require.NoError(t, err)
 	for _, pattern := range []string{"a", "b", "b", `\Qa`} {
 		outputs := make([]*tensor.Tensor, 1)
-		require.NoError(t, env.NewInvoker(nil).Invoke(kernel, []*tensor.Tensor{tensor.Scalar("a"), tensor.Scalar(pattern)}, outputs))
+		require.NoError(t, invoke.New(env.Host, env, 0, nil).Invoke((*invoke.Kernel)(kernel), []*tensor.Tensor{tensor.Scalar("a"), tensor.Scalar(pattern)}, outputs, 0))
 		assert.Equal(t, pattern != "b", outputs[0].At(0), pattern)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 )
 
@@ -19,7 +18,7 @@ type depthwise struct {
 
 func newDepthwise(k *matrix.Kernels, f Filter, taps int) *depthwise {
 	d := &depthwise{kernels: k, channels: f.Out, stride: k.Padded(f.Out)}
-	d.weights, d.noBias = aligned.Floats(taps*d.stride), make([]float32, d.stride)
+	d.weights, d.noBias = k.Memory.Floats(taps*d.stride), make([]float32, d.stride)
 	for tap := range taps {
 		row := d.weights[tap*d.stride:][:f.Out]
 		if copy(row, f.Data[tap*f.Out:]); len(f.Scale) > 0 {

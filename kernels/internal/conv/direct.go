@@ -2,7 +2,6 @@ package conv
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
@@ -21,7 +20,7 @@ func newDirect(k *matrix.Kernels, f Filter, choice Choice) *direct {
 	d := &direct{kernels: k, in: f.In, out: f.Out / choice.Groups}
 	// The groups lie end to end, so that one call of the assembly can step through them.
 	each := gemm.PackedLen(k, choice.Taps*f.In, d.out)
-	memory := aligned.Floats(choice.Groups * each)
+	memory := k.Memory.Floats(choice.Groups * each)
 	for first := 0; first < f.Out; first += d.out {
 		var scale []float32
 		if len(f.Scale) > 0 {

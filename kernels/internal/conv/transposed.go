@@ -2,7 +2,6 @@ package conv
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
@@ -27,7 +26,7 @@ func NewTransposed(k *matrix.Kernels, f Filter, g *window.Geometry) *Transposed 
 	}
 	depth, rows := f.Out/t.groups, g.Depth.Size*g.Height.Size
 	each := gemm.PackedLen(k, depth, t.run*f.In)
-	memory := aligned.Floats(rows * ((g.Width.Size-1)/t.run + 1) * t.groups * each)
+	memory := k.Memory.Floats(rows * ((g.Width.Size-1)/t.run + 1) * t.groups * each)
 	for row := range rows {
 		for tap := 0; tap < g.Width.Size; tap += t.run {
 			for group := range t.groups {

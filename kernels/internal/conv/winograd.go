@@ -2,7 +2,6 @@ package conv
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
@@ -64,7 +63,7 @@ func square(a window.Axis, method *matrix.Winograd, index int) (first, count int
 func newWinograd(k *matrix.Kernels, f Filter, method *matrix.Winograd) *winograd {
 	positions := method.Positions()
 	w := &winograd{method: method, kernels: k, in: f.In}
-	w.weights = gemm.NewWeights(k, aligned.Floats(gemm.PackedLen(k, positions*f.In, f.Out)), positions*f.In, f.Out)
+	w.weights = gemm.NewWeights(k, k.Memory.Floats(gemm.PackedLen(k, positions*f.In, f.Out)), positions*f.In, f.Out)
 	taps := make([]float32, 9*f.In*k.PanelVectors()*k.Lanes)
 	for panel := range w.weights.Panels {
 		col, cols := w.weights.Span(panel)

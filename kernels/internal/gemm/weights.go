@@ -8,7 +8,6 @@ package gemm
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 )
 
@@ -120,7 +119,7 @@ func (w *Weights) Fill(b Matrix, scale []float32) {
 
 // Pack copies b into new memory, multiplying each column by its scale unless that is empty.
 func Pack(k *matrix.Kernels, b Matrix, scale []float32) Weights {
-	w := NewWeights(k, aligned.Floats(PackedLen(k, b.Rows, b.Cols)), b.Rows, b.Cols)
+	w := NewWeights(k, k.Memory.Floats(PackedLen(k, b.Rows, b.Cols)), b.Rows, b.Cols)
 	w.Fill(b, scale)
 	return w
 }

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kfrt/kfrt/executor"
+	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/frontend"
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/passes"
+	"github.com/kfrt/kfrt/status"
+	"github.com/kfrt/kfrt/tensor"
+)
+
+// entryPoint is what a call must know of the function that it runs.
+type entryPoint struct {
+	Signature
+	// defaults holds, by input, the value that stands in for a missing one, or nil.
+	defaults     []*tensor.Tensor
+	changesState bool
+}
+
+func entryPointOf(entry *frontend.Entry) *entryPoint {
+	return &entryPoint{Signature: signatureOf(entry.Signature), defaults: entry.Defaults}
+}
+
+func (c *core) changesState(f *graph.Function, survey executor.Survey) bool {
+	ops := cmp.Or(c.config.ops, opmeta.Default())
+	isResource := func(input opmeta.Arg) bool { return input.Type == tensor.Resource || input.IsRef }
+	for op := range survey.Ops {
+		// An op that takes a resource and returns nothing can only be there to change it.
+		meta, ok := ops.Lookup(op)
+		if ok && len(meta.Outputs) == 0 && slices.ContainsFunc(meta.Inputs, isResource) {
+			return true
+		}
+	}
+	return len(passes.WrittenVariables(f)) > 0
+}
+
+// locate returns the positions of named inputs and outputs. The inputs must include all that have no default.
+func (e *entryPoint) locate(inputs, outputs []string) (arguments, results []int, err error) {
+	if arguments, err = positions("input", inputs, e.Inputs); err != nil {
+		return nil, nil, err
+	}
+	for i, input := range e.Inputs {
+		if !input.IsOptional && !slices.Contains(arguments, i) {
+			return nil, nil, e.missingInput(i)
+		}
+	}
+	results, err = positions("output", outputs, e.Outputs)
+	return arguments, results, err
+}
+
+func (e *entryPoint) missingInput(i int) error {
+	return status.Errorf(status.InvalidArgument, "input %q is missing; the model's inputs are %s", e.Inputs[i].Name, frontend.List(e.Inputs))
+}
+
+// complete fills in the defaults, and checks the arguments against the signature.
+func (e *entryPoint) complete(arguments []*tensor.Tensor) error {
+	for i := range arguments {
+		if arguments[i] == nil {
+			arguments[i] = e.defaults[i]
+		}
+		if arguments[i] == nil {
+			return e.missingInput(i)
+		}
+		if err := e.Inputs[i].check(arguments[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *entryPoint) argumentShapes() []tensor.PartialShape {
+	shapes := make([]tensor.PartialShape, len(e.Inputs))
+	for i, input := range e.Inputs {
+		shapes[i] = input.Shape
+	}
+	return shapes
+}

@@ -40,7 +40,8 @@ func (g *gate) callWhenReady(ctx context.Context, inputs []async.Value[*tensor.T
 		go func() {
 			results, err := call(s, tensors)
 			// The slot goes first, because a continuation may close the model.
-			if g.leave(s, err); err != nil {
+			g.leave(s, err)
+			if err != nil {
 				outputs.SetError(err)
 			} else {
 				outputs.Set(results)

@@ -94,7 +94,8 @@ func (c *Callable) callByName(ctx context.Context, s *callSlot, inputs Inputs) (
 	tensors := make([]*tensor.Tensor, len(c.arguments)+len(c.results))
 	for i, argument := range c.arguments {
 		var isGiven bool
-		if tensors[i], isGiven = inputs[entry.Inputs[argument].Name]; isGiven {
+		tensors[i], isGiven = inputs[entry.Inputs[argument].Name]
+		if isGiven {
 			known++
 		}
 	}
@@ -123,7 +124,8 @@ func (c *Callable) call(ctx context.Context, s *callSlot, inputs, outputs []*ten
 		s.tensors = make([]*tensor.Tensor, size)
 	}
 	defer clear(s.tensors)
-	arguments, results := s.tensors[:len(entry.Inputs)], s.tensors[len(entry.Inputs):][:len(entry.Outputs)]
+	arguments := s.tensors[:len(entry.Inputs)]
+	results := s.tensors[len(entry.Inputs):][:len(entry.Outputs)]
 	for i, input := range inputs {
 		arguments[c.arguments[i]] = input
 	}

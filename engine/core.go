@@ -93,7 +93,8 @@ func openFile(folder, allowed fs.FS, name string) (fs.File, error) {
 			return file, err
 		}
 	}
-	if clean = strings.TrimPrefix(clean, "/"); allowed != nil && fs.ValidPath(clean) {
+	clean = strings.TrimPrefix(clean, "/")
+	if allowed != nil && fs.ValidPath(clean) {
 		return allowed.Open(clean)
 	}
 	return nil, status.Errorf(status.PermissionDenied, "the file %q is outside the model's folder, and the host does not allow it", name)

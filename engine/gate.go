@@ -145,7 +145,8 @@ func (g *gate) run(ctx context.Context, s *callSlot, p *executor.Program, argume
 	}
 	runner := s.runner
 	if runner == nil {
-		if runner, _ = g.surplus.Get().(*executor.Runner); runner == nil {
+		runner, _ = g.surplus.Get().(*executor.Runner)
+		if runner == nil {
 			runner = g.executor.NewRunner()
 		}
 	}

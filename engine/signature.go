@@ -73,7 +73,8 @@ func positions(kind string, names []string, infos []TensorInfo) ([]int, error) {
 	if names == nil {
 		names = namesOf(infos)
 	}
-	found, isFound := make([]int, len(names)), make([]bool, len(infos))
+	found := make([]int, len(names))
+	isFound := make([]bool, len(infos))
 	for i, name := range names {
 		found[i] = slices.IndexFunc(infos, func(info TensorInfo) bool { return info.Name == name })
 		if found[i] < 0 {

@@ -142,7 +142,8 @@ func (c *compiled) recurs(hash uint64) bool {
 	if s.hash != hash {
 		*s = sighting{hash: hash}
 	}
-	if s.count++; s.count < c.threshold {
+	s.count++
+	if s.count < c.threshold {
 		return false
 	}
 	s.count = 0

@@ -105,7 +105,8 @@ func (a *analysis) predecessors(n *node) []*node {
 func (a *analysis) place(n *node) error {
 	n.scope, n.mayBeDead = a.root, n.kind >= kindSwitch
 	for _, source := range a.predecessors(n) {
-		n.scope, n.mayBeDead = source.outputScope(), n.mayBeDead || source.mayBeDead
+		n.scope = source.outputScope()
+		n.mayBeDead = n.mayBeDead || source.mayBeDead
 	}
 	switch {
 	case n.kind == kindNextIteration && n.scope == a.root:

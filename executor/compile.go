@@ -93,13 +93,16 @@ func (c *compiler) add(f *graph.Function, role role, r *routine) error {
 		return status.Errorf(status.InvalidArgument, "function %q is generic, and needs values for its attributes", f.Name)
 	}
 	f.RemoveDead()
-	if c.nodes += f.Len(); c.nodes > c.options.Nodes {
+	c.nodes += f.Len()
+	if c.nodes > c.options.Nodes {
 		return status.Errorf(status.ResourceExhausted, "the functions of the program exceed the limit of %d nodes", c.options.Nodes)
 	}
 	if err := f.Verify(); err != nil {
 		return err
 	}
-	r.name, r.argumentTypes, r.resultTypes = f.Name, f.ArgTypes(), f.RetTypes()
+	r.name = f.Name
+	r.argumentTypes = f.ArgTypes()
+	r.resultTypes = f.RetTypes()
 	a, err := analyse(c.env, f, role, r)
 	if err == nil {
 		c.pending = append(c.pending, a)

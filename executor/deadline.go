@@ -26,7 +26,9 @@ func (c *punctualContext) Err() error {
 
 // watch makes ctx the context of the lane and its kernels.
 func (l *lane) watch(ctx context.Context) {
-	l.ctx, l.canCancel, l.checks = ctx, ctx.Done() != nil, 0
+	l.ctx = ctx
+	l.canCancel = ctx.Done() != nil
+	l.checks = 0
 	l.punctual.Context = ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		l.ctx, l.punctual.deadline = &l.punctual, deadline
@@ -42,7 +44,8 @@ func (l *lane) checkContext() error {
 }
 
 func (l *lane) askContext() error {
-	if l.checks++; l.checks%stepsPerClockRead == 0 {
+	l.checks++
+	if l.checks%stepsPerClockRead == 0 {
 		return l.ctx.Err()
 	}
 	return l.punctual.Context.Err()

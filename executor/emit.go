@@ -107,7 +107,8 @@ func (m *emitter) emitNode(steps []step, n *node, phase phase) []step {
 	}
 	s := step{node: n.Name(), op: n.Op(), first: m.outputs[n.ID()], action: actionOf(n)}
 	if phase == joining {
-		s.action, s.inputs = join{}, []operand{{register: m.tickets[n.ID()]}}
+		s.action = join{}
+		s.inputs = []operand{{register: m.tickets[n.ID()]}}
 	} else {
 		steps, s.inputs = m.emitInputs(steps, n)
 	}
@@ -141,7 +142,9 @@ func (m *emitter) emitNode(steps []step, n *node, phase phase) []step {
 // emitCarries returns the registers in which the output and the token of a NextIteration wait for the
 // end of the iteration.
 func (m *emitter) emitCarries(n *node) int32 {
-	from, to, f := m.allocate(2), m.outputs[n.ID()], m.frame(n.scope)
+	from := m.allocate(2)
+	to := m.outputs[n.ID()]
+	f := m.frame(n.scope)
 	f.carries = append(f.carries, carry{from, to}, carry{from + 1, to + 1})
 	m.isPinned[from], m.isPinned[from+1] = true, true
 	return from

@@ -85,7 +85,8 @@ func (w *loop) run(l *lane, variables []*tensor.Tensor) error {
 	if err := l.descend(); err != nil {
 		return err
 	}
-	body, condition := l.push(w.body.registers), l.push(w.condition.registers)
+	body := l.push(w.body.registers)
+	condition := l.push(w.condition.registers)
 	copy(body, variables)
 	clear(variables)
 	failed, err := w.repeat(l, body, condition, variables)

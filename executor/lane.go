@@ -48,7 +48,8 @@ func (l *lane) end(err error) error {
 		return nil
 	}
 	failure := *status.From(err)
-	failure.Calls, l.unwound = slices.Concat(failure.Calls, l.unwound), nil
+	failure.Calls = slices.Concat(failure.Calls, l.unwound)
+	l.unwound = nil
 	return &failure
 }
 
@@ -94,7 +95,8 @@ func (l *lane) invoke(r *routine, registers, results []*tensor.Tensor) error {
 	}
 	for i := range r.results {
 		result := &r.results[i]
-		if results[result.index] = result.take(registers); results[result.index] == nil {
+		results[result.index] = result.take(registers)
+		if results[result.index] == nil {
 			return status.Errorf(status.InvalidArgument,
 				"result %d, from node %q, is dead: it lies on a branch that was not taken", result.index, result.node)
 		}

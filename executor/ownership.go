@@ -19,7 +19,8 @@ func planOwnership(r *routine, isPinned []bool, role role, isTraced bool) {
 	p := ownershipPlan{isPinned: isPinned, isRead: make([]bool, r.registers), leavesCall: make([]bool, r.registers), isTraced: isTraced}
 	for i := range slices.Backward(r.results) {
 		o := &r.results[i].operand
-		if p.read(o); role == asEntry && o.access != fixed {
+		p.read(o)
+		if role == asEntry && o.access != fixed {
 			p.leavesCall[o.register] = true
 		}
 	}
@@ -66,7 +67,8 @@ func (p *ownershipPlan) walk(steps []step) {
 				s.unused = append(s.unused, register)
 			}
 		}
-		if p.readAll(s.inputs); s.kernel != nil {
+		p.readAll(s.inputs)
+		if s.kernel != nil {
 			p.planKernel(s)
 		}
 	}

@@ -58,7 +58,9 @@ type slot struct {
 
 // units groups the function's nodes by scope, and links them.
 func (a *analysis) units() map[*scope][]*unit {
-	byScope, ofFrame, ofNode := map[*scope][]*unit{}, map[*scope]*unit{}, make([]*unit, len(a.byID))
+	byScope := map[*scope][]*unit{}
+	ofFrame := map[*scope]*unit{}
+	ofNode := make([]*unit, len(a.byID))
 	link := func(from, to *unit) {
 		from.successors, to.predecessors = append(from.successors, to), append(to.predecessors, from)
 		to.waitingFor++
@@ -66,7 +68,8 @@ func (a *analysis) units() map[*scope][]*unit {
 	}
 	for _, n := range a.nodes {
 		u := &unit{node: n, urgency: urgencyOf(n)}
-		byScope[n.scope], ofNode[n.ID()] = append(byScope[n.scope], u), u
+		byScope[n.scope] = append(byScope[n.scope], u)
+		ofNode[n.ID()] = u
 		for _, source := range a.predecessors(n) {
 			switch source.kind {
 			case kindEnter, kindNextIteration: // These have run before the iteration starts.
@@ -98,7 +101,8 @@ func urgencyOf(n *node) urgency {
 		dtype := o.DType()
 		return dtype != tensor.Int32 && dtype != tensor.Int64 && dtype != tensor.Bool
 	}
-	readsList, outputs := slices.ContainsFunc(n.Inputs(), isVariant), n.Outputs()
+	readsList := slices.ContainsFunc(n.Inputs(), isVariant)
+	outputs := n.Outputs()
 	switch {
 	case n.kernel.IsAsync():
 		return early
@@ -158,13 +162,15 @@ func schedule(units []*unit, mayFork bool) ([]slot, error) {
 		case u.urgency == last:
 			phase = joining
 		case isAsync, mayFork && u.urgency == later && len(ready) > 0 && ready[0].urgency == later:
-			slots, u.urgency = append(slots, slot{u, launching}), last
+			slots = append(slots, slot{u, launching})
+			u.urgency = last
 			heap.Push(&ready, u)
 			continue
 		}
 		slots = append(slots, slot{u, phase})
 		for _, successor := range u.successors {
-			if successor.waitingFor--; successor.waitingFor == 0 {
+			successor.waitingFor--
+			if successor.waitingFor == 0 {
 				heap.Push(&ready, successor)
 			}
 		}

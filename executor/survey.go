@@ -29,7 +29,9 @@ func newSurvey() Survey {
 // Survey looks at the nodes of f, and at those that run in the functions it can call. It constructs no
 // kernel, and passes over functions that are malformed, which is for [Executor.Compile] to report.
 func (e *Executor) Survey(f *graph.Function) Survey {
-	s, seen, nodes := newSurvey(), map[string]bool{}, 0
+	s := newSurvey()
+	seen := map[string]bool{}
+	nodes := 0
 	for pending := []*graph.Function{f}; len(pending) > 0; pending = pending[1:] {
 		for _, n := range pending[0].Nodes() {
 			s.add(e.env, n)
@@ -41,7 +43,8 @@ func (e *Executor) Survey(f *graph.Function) Survey {
 				seen[key] = true
 				if callee, err := f.Library().Instantiate(function); err == nil {
 					callee.RemoveDead()
-					pending, nodes = append(pending, callee), nodes+callee.Len()
+					pending = append(pending, callee)
+					nodes = nodes + callee.Len()
 				}
 			}
 		}

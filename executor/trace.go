@@ -20,7 +20,8 @@ func (l *lane) startEvent(s *step, inputs []*tensor.Tensor) TraceEvent {
 
 func (l *lane) finishEvent(event TraceEvent, outputs []*tensor.Tensor) {
 	event.End = time.Now()
-	event.Flops, event.Outputs = l.invoker.TakeFlops(), shapes(outputs)
+	event.Flops = l.invoker.TakeFlops()
+	event.Outputs = shapes(outputs)
 	l.tracer(event)
 }
 

@@ -33,7 +33,8 @@ func (ctx *OpKernelContext) RunBlocking(done func(error), work func() error) {
 // the end of ctx, skips the kernel and becomes every output. The inputs stay the caller's. The chain is
 // available when the kernel has finished, which tells of one that has no outputs.
 func (e *Environment) Run(ctx context.Context, k *Kernel, inputs ...async.Value[*tensor.Tensor]) ([]async.Value[*tensor.Tensor], async.Chain) {
-	results, finished := make([]async.Value[*tensor.Tensor], k.NumOutputs()), async.New[struct{}]()
+	results := make([]async.Value[*tensor.Tensor], k.NumOutputs())
+	finished := async.New[struct{}]()
 	for i := range results {
 		results[i] = async.New[*tensor.Tensor]()
 	}

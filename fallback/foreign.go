@@ -41,8 +41,10 @@ type ForeignHandle interface {
 // this moment; nil stands for the default. An op with a signature but no kernel at all is left out, since
 // that is what the ops that the executor interprets look like.
 func WithForeignRuntime(runtime ForeignRuntime, ops *opmeta.Registry, kernels *Registry) (*opmeta.Registry, *Registry) {
-	ops, kernels = cmp.Or(ops, opmeta.Default()), cmp.Or(kernels, defaultRegistry)
-	allOps, allKernels := opmeta.NewRegistry(ops), NewRegistry(nil)
+	ops = cmp.Or(ops, opmeta.Default())
+	kernels = cmp.Or(kernels, defaultRegistry)
+	allOps := opmeta.NewRegistry(ops)
+	allKernels := NewRegistry(nil)
 	for _, op := range kernels.Ops() {
 		allKernels.entries[op] = kernels.registrations(op)
 	}

@@ -98,7 +98,8 @@ func (b Builder) If(predicate Output, then, otherwise *Function, args ...Output)
 func (b Builder) Case(index Output, branches []*Function, args ...Output) *Node {
 	refs := make([]opmeta.Func, len(branches))
 	for i, branch := range branches {
-		refs[i], b = b.refer(branch), b.With("Tout", branch.RetTypes())
+		refs[i] = b.refer(branch)
+		b = b.With("Tout", branch.RetTypes())
 	}
 	return b.With("branches", refs).Node("Case", append([]Output{index}, args...)...)
 }

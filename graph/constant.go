@@ -95,7 +95,8 @@ func (b *constantBudget) decode(message *tfpb.TensorProto) (*tensor.Tensor, erro
 // decodeConstant shares the message's memory where that is the tensor already, as it is for the
 // weights of a frozen model.
 func decodeConstant(message *tfpb.TensorProto, maxBytes int64) (*tensor.Tensor, error) {
-	dtype, content := tensor.DType(message.GetDtype()), message.GetTensorContent()
+	dtype := tensor.DType(message.GetDtype())
+	content := message.GetTensorContent()
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	if littleEndian && dtype.IsFloat() && len(content) > 0 && int64(len(content)) <= maxBytes {
 		var shape tensor.PartialShape

@@ -63,7 +63,8 @@ func (n *Node) SetInputs(inputs ...Output) {
 	for i := range n.inputs {
 		n.unlink(i)
 	}
-	n.inputs, n.usePositions = make([]Output, len(inputs)), make([]int, len(inputs))
+	n.inputs = make([]Output, len(inputs))
+	n.usePositions = make([]int, len(inputs))
 	for i, input := range inputs {
 		n.link(i, input)
 	}
@@ -77,7 +78,8 @@ func (n *Node) link(i int, input Output) {
 func (n *Node) unlink(i int) {
 	producer, position := n.inputs[i].Node, n.usePositions[i]
 	last := producer.uses[len(producer.uses)-1]
-	producer.uses[position], last.Node.usePositions[last.Input] = last, position
+	producer.uses[position] = last
+	last.Node.usePositions[last.Input] = position
 	producer.uses = producer.uses[:len(producer.uses)-1]
 }
 

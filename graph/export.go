@@ -26,7 +26,9 @@ func (g *Graph) GraphDef() (*tfpb.GraphDef, error) {
 	if err != nil || g.source == nil {
 		return def, err
 	}
-	def.Versions, def.Version, def.DebugInfo = g.source.Versions, g.source.Version, g.source.DebugInfo
+	def.Versions = g.source.Versions
+	def.Version = g.source.Version
+	def.DebugInfo = g.source.DebugInfo
 	def.ProtoReflect().SetUnknown(g.source.ProtoReflect().GetUnknown())
 	if library := g.source.Library; library != nil {
 		def.Library = &tfpb.FunctionDefLibrary{
@@ -100,7 +102,8 @@ func spellInGraph(inputs []Output, original []string) ([]string, error) {
 		if input.Node.IsSymbolic() {
 			return nil, input.Node.errorf(status.NotFound, "no known signature gives a position to output %q", input)
 		}
-		if names[i] = input.String(); input.Index == 0 && (i >= len(original) || original[i] != names[i]) {
+		names[i] = input.String()
+		if input.Index == 0 && (i >= len(original) || original[i] != names[i]) {
 			names[i] = input.Node.name
 		}
 	}

@@ -89,7 +89,10 @@ func (f *Function) signature() (*tfpb.OpDef, error) {
 			return n.IsStateful() && !n.Is(OpArg, OpRetval)
 		})
 	}
-	signature.Name, signature.Attr, signature.InputArg, signature.OutputArg = f.Name, f.parameters, nil, nil
+	signature.Name = f.Name
+	signature.Attr = f.parameters
+	signature.InputArg = nil
+	signature.OutputArg = nil
 	for i, arg := range f.Args {
 		if arg.name == "" {
 			return nil, status.Errorf(status.InvalidArgument, "argument %d has no name", i)
@@ -115,7 +118,8 @@ func (f *Function) signature() (*tfpb.OpDef, error) {
 // declaredNames returns the names that results have in the signature. The elements of a list share
 // a declaration, so a name that is taken gets a suffix.
 func declaredNames(rets []*Node) []string {
-	names, taken := make([]string, len(rets)), map[string]bool{}
+	names := make([]string, len(rets))
+	taken := map[string]bool{}
 	for i, ret := range rets {
 		name := ret.name
 		if ret.declared != nil {

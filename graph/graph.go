@@ -103,7 +103,9 @@ func (g *Graph) Remove(nodes ...*Node) {
 		}
 		g.nodes[n.id] = nil
 		delete(g.byName, n.name)
-		n.graph, n.controlInputs, n.controlUsers = nil, nil, nil
+		n.graph = nil
+		n.controlInputs = nil
+		n.controlUsers = nil
 	}
 	for n := range neighbours {
 		n.controlInputs = slices.DeleteFunc(n.controlInputs, (*Node).IsRemoved)
@@ -163,7 +165,8 @@ func (g *Graph) addCopy(name string, n *Node) *Node {
 	twin := g.newNode(g.uniqueName(name))
 	twin.Device, twin.content = n.Device, n.content
 	g.noteOp(twin)
-	twin.inputs, twin.usePositions = make([]Output, 0, len(n.inputs)), make([]int, 0, len(n.inputs))
+	twin.inputs = make([]Output, 0, len(n.inputs))
+	twin.usePositions = make([]int, 0, len(n.inputs))
 	return twin
 }
 

@@ -86,7 +86,8 @@ func (g *Graph) checkNewName(name string) error {
 // importInputs links the control inputs of the node's source, and hands the others to addData.
 func (n *Node) importInputs(addData func(name string) error) error {
 	names := n.source.GetInput()
-	n.inputs, n.usePositions = make([]Output, 0, len(names)), make([]int, 0, len(names))
+	n.inputs = make([]Output, 0, len(names))
+	n.usePositions = make([]int, 0, len(names))
 	for _, name := range names {
 		sourceName, isControl := strings.CutPrefix(name, "^")
 		switch {

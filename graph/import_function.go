@@ -134,8 +134,10 @@ func (im *functionImporter) addArg(position int, arg opmeta.Arg) error {
 		attrs["T"], attrs["index"] = dtype, opmeta.Value(len(im.Args))
 		n := im.newNode(im.uniqueName(arg.Name))
 		n.setOp(OpArg)
-		n.attrs, n.declared = attrs, im.definition.GetSignature().GetInputArg()[position]
-		im.Args, elements = append(im.Args, n), append(elements, n.Output(0))
+		n.attrs = attrs
+		n.declared = im.definition.GetSignature().GetInputArg()[position]
+		im.Args = append(im.Args, n)
+		elements = append(elements, n.Output(0))
 	}
 	switch {
 	case !isList(arg):
@@ -166,7 +168,8 @@ func (im *functionImporter) addResults(meta *opmeta.Meta) error {
 	effects := make([]*Node, len(controlNames))
 	for i, name := range controlNames {
 		nodeName := im.definition.GetControlRet()[name]
-		if effects[i] = im.byName[nodeName]; effects[i] == nil {
+		effects[i] = im.byName[nodeName]
+		if effects[i] == nil {
 			return status.Errorf(status.InvalidArgument, "control result %q is %q, which names no node", name, nodeName)
 		}
 	}
@@ -181,7 +184,8 @@ func (im *functionImporter) addResults(meta *opmeta.Meta) error {
 		}
 		for j, value := range values[i] {
 			ret := im.AddRet(arg.Name, value)
-			ret.attrs["T"], ret.declared = types[j], im.definition.GetSignature().GetOutputArg()[i]
+			ret.attrs["T"] = types[j]
+			ret.declared = im.definition.GetSignature().GetOutputArg()[i]
 		}
 	}
 	for i, effect := range effects {
@@ -233,7 +237,8 @@ func (im *functionImporter) symbol(n *Node, name, suffix string) Output {
 	output, ok := im.symbols[name]
 	if !ok {
 		output = n.Output(len(n.symbols))
-		im.symbols[name], n.symbols = output, append(n.symbols, suffix)
+		im.symbols[name] = output
+		n.symbols = append(n.symbols, suffix)
 	}
 	return output
 }

@@ -35,7 +35,8 @@ func Inline(call *Node, body *Function) (*Inlined, error) {
 	if len(call.name) > maxPrefixLen {
 		in.prefix = "nested" + in.prefix // A name cannot start with just any character.
 	}
-	firstID, hadInterface := in.graph.NumIDs(), in.graph.hasInterface
+	firstID := in.graph.NumIDs()
+	hadInterface := in.graph.hasInterface
 	in.addStart()
 	in.copyBody()
 	results, done := in.addResults()

@@ -109,7 +109,8 @@ func substitute(attrs, bindings opmeta.Attrs) (opmeta.Attrs, error) {
 						"attribute %q nests more than %d references to functions", name, maxNestedReferences)
 				}
 			}
-			if result[name] = opmeta.Value(functions); value.GetFunc() != nil {
+			result[name] = opmeta.Value(functions)
+			if value.GetFunc() != nil {
 				result[name] = opmeta.Value(functions[0])
 			}
 		}
@@ -124,7 +125,8 @@ const maxNestedReferences = 16
 // spareReferences subtracts the references in attrs from spare, and stops once that is negative.
 func spareReferences(attrs opmeta.Attrs, spare int) int {
 	for _, f := range functionsIn(attrs) {
-		if spare--; spare < 0 {
+		spare--
+		if spare < 0 {
 			break
 		}
 		spare = spareReferences(f.Attrs, spare)

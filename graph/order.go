@@ -11,13 +11,15 @@ func (g *Graph) Order() ([]*Node, error) {
 		node *Node
 		next int // the predecessor to look at next
 	}
-	order, state := make([]*Node, 0, g.Len()), make([]uint8, len(g.nodes))
+	order := make([]*Node, 0, g.Len())
+	state := make([]uint8, len(g.nodes))
 	var path []visit
 	for _, root := range g.nodes {
 		if root == nil || state[root.id] != unseen {
 			continue
 		}
-		state[root.id], path = open, append(path, visit{node: root})
+		state[root.id] = open
+		path = append(path, visit{node: root})
 		for len(path) > 0 {
 			top := &path[len(path)-1]
 			source := top.node.predecessor(top.next)
@@ -25,12 +27,14 @@ func (g *Graph) Order() ([]*Node, error) {
 			switch {
 			case source == nil:
 				state[top.node.id] = finished
-				order, path = append(order, top.node), path[:len(path)-1]
+				order = append(order, top.node)
+				path = path[:len(path)-1]
 			case state[source.id] == finished || isBackEdge(source, top.node):
 			case state[source.id] == open:
 				return nil, source.errorf(status.InvalidArgument, "the node depends on itself, through %q", top.node.name)
 			default:
-				state[source.id], path = open, append(path, visit{node: source})
+				state[source.id] = open
+				path = append(path, visit{node: source})
 			}
 		}
 	}
@@ -42,7 +46,8 @@ func (n *Node) predecessor(i int) *Node {
 	if i < len(n.inputs) {
 		return n.inputs[i].Node
 	}
-	if i -= len(n.inputs); i < len(n.controlInputs) {
+	i -= len(n.inputs)
+	if i < len(n.controlInputs) {
 		return n.controlInputs[i]
 	}
 	return nil

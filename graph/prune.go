@@ -56,7 +56,8 @@ func (g *Graph) Prune(name string, feeds, fetches, targets []string) (*Function,
 	effects := make([]*Node, len(targets))
 	for i, target := range targets {
 		nodeName, _, _ := ParseTensorName(target)
-		if effects[i] = g.byName[nodeName]; effects[i] == nil {
+		effects[i] = g.byName[nodeName]
+		if effects[i] == nil {
 			return nil, status.Errorf(status.NotFound, "the graph has no node %q to run", target)
 		}
 		if p.fed.standIn(effects[i]) == nil {

@@ -92,5 +92,7 @@ func (a *Allocator) Stats() AllocatorStats {
 func (a *Allocator) close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.idle, a.maxPooled, a.stats.PooledBytes = nil, 0, 0
+	a.idle = nil
+	a.maxPooled = 0
+	a.stats.PooledBytes = 0
 }

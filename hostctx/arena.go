@@ -76,7 +76,8 @@ func (p *slabPlan) place(size int) (start int) {
 	for i := range p.gaps {
 		if g := &p.gaps[i]; g.end-g.start >= size {
 			start = g.start
-			if g.start += size; g.start == g.end {
+			g.start += size
+			if g.start == g.end {
 				p.gaps = slices.Delete(p.gaps, i, i+1)
 			}
 			return start

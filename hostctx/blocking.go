@@ -38,7 +38,8 @@ func (q *blockingQueue) drain(task func()) {
 	for task != nil {
 		task()
 		q.mu.Lock()
-		if task = q.waiting.pop(); task == nil {
+		task = q.waiting.pop()
+		if task == nil {
 			q.running--
 		}
 		q.mu.Unlock()

@@ -86,7 +86,10 @@ func (l *Loop) Run(ctx context.Context, h *Host, n int, cost float64, job Job) e
 	if n <= 0 {
 		return nil
 	}
-	l.ctx, l.job, l.n, l.chunks = ctx, job, n, h.chunkCount(n, cost)
+	l.ctx = ctx
+	l.job = job
+	l.n = n
+	l.chunks = h.chunkCount(n, cost)
 	if l.chunks > 1 && h.HasSpareCore() {
 		l.runShared(h)
 	} else {
@@ -119,7 +122,8 @@ func (l *Loop) runShared(h *Host) {
 	}
 	l.helpers.Add(-1)
 	for spins := 1; l.helpers.Load() != 0; spins++ {
-		if pause(); spins%pausesPerYield == 0 {
+		pause()
+		if spins%pausesPerYield == 0 {
 			runtime.Gosched()
 		}
 	}

@@ -33,7 +33,8 @@ func FromJSON(data []byte, dtype tensor.DType) (*tensor.Tensor, error) {
 	}
 	var shape tensor.Shape
 	for list, ok := root.([]any); ok; list, ok = list[0].([]any) {
-		if shape = append(shape, len(list)); len(list) == 0 {
+		shape = append(shape, len(list))
+		if len(list) == 0 {
 			break
 		}
 	}

@@ -45,7 +45,8 @@ func (c Call) warm(t testing.TB) (once func() int64, moved int64) {
 	}
 	arena := env.Host.NewArena(math.MaxInt)
 	invoker := invoke.New(env.Host, env, env.Limits.WithDefaults().TensorBytes, arena)
-	inputs, outputs := make([]*tensor.Tensor, len(c.inputs)), make([]*tensor.Tensor, kernel.NumOutputs())
+	inputs := make([]*tensor.Tensor, len(c.inputs))
+	outputs := make([]*tensor.Tensor, kernel.NumOutputs())
 	finished := make(chan error, 1)
 	done := func(err error) { finished <- err }
 	var size int64

@@ -91,7 +91,8 @@ func (c Call) runOnce(t testing.TB, env *fallback.Environment, s setting) run {
 	t.Helper()
 	result, node := run{setting: s}, c.node()
 	kernel, err := env.NewKernel(node)
-	if result.err = err; err == nil {
+	result.err = err
+	if err == nil {
 		c.require(t, result, c.invoke(t, env, kernel, node.Constants, &result))
 	}
 	if panicked := (*hostctx.PanicError)(nil); errors.As(result.err, &panicked) {
@@ -107,19 +108,23 @@ func (c Call) invoke(t testing.TB, env *fallback.Environment, kernel *fallback.K
 	invoker.SetContext(t.Context())
 	soilHeaders(invoker.Pool())
 
-	inputs, watched := slices.Clone(constants), slices.Clone(constants)
+	inputs := slices.Clone(constants)
+	watched := slices.Clone(constants)
 	for i, input := range c.inputs {
 		if inputs[i] == nil {
-			if inputs[i] = copyOf(memory, input); !result.setting.ownsInputs {
+			inputs[i] = copyOf(memory, input)
+			if !result.setting.ownsInputs {
 				watched[i] = inputs[i].Retain()
 			}
 		} else if i < kernel.NumInputs() && !kernel.NeedsInput(i) {
 			inputs[i] = nil
 		}
 	}
-	outputs, finished := make([]*tensor.Tensor, kernel.NumOutputs()), make(chan error, 1)
+	outputs := make([]*tensor.Tensor, kernel.NumOutputs())
+	finished := make(chan error, 1)
 	invoker.Start((*invoke.Kernel)(kernel), inputs, outputs, func(err error) { finished <- err })
-	if result.err = <-finished; result.err == nil {
+	result.err = <-finished
+	if result.err == nil {
 		for _, output := range outputs {
 			result.outputs = append(result.outputs, output.Clone())
 			output.Release()

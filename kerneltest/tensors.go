@@ -17,7 +17,8 @@ func Zeros(dtype tensor.DType, dims ...int) *tensor.Tensor { return must(tensor.
 // Random returns a tensor of floats spread evenly from -1 up to 1, which depend only on the seed. With no
 // dims it is a scalar.
 func Random[T tensor.Float](seed uint64, dims ...int) *tensor.Tensor {
-	t, source := Zeros(tensor.DTypeOf[T](), dims...), rand.New(rand.NewPCG(seed, 0))
+	t := Zeros(tensor.DTypeOf[T](), dims...)
+	source := rand.New(rand.NewPCG(seed, 0))
 	values := tensor.Flat[T](t)
 	for i := range values {
 		values[i] = T(2*source.Float64() - 1)

@@ -57,7 +57,8 @@ func (r *Runtime) Import(t *tensor.Tensor) (fallback.ForeignHandle, error) {
 		t.Release()
 		return nil, status.Errorf(status.Unimplemented, "a %s cannot cross between kfrt and TensorFlow", dtype)
 	}
-	data, tag := unsafe.Pointer(unsafe.SliceData(memory)), lastTag.Add(1)
+	data := unsafe.Pointer(unsafe.SliceData(memory))
+	tag := lastTag.Add(1)
 	lent.pinner.Pin(data)
 	loans.Store(tag, lent)
 	raw := r.c.newTensor(int32(dtype), unsafe.SliceData(dims), int32(len(dims)), data, uintptr(len(memory)), deallocator(), tag)
@@ -138,7 +139,8 @@ func (c *api) readStrings(dtype tensor.DType, shape tensor.Shape, data unsafe.Po
 	if err != nil || t.Len() == 0 {
 		return t, err
 	}
-	values, elements := tensor.Flat[string](t), unsafe.Slice((*cString)(data), t.Len())
+	values := tensor.Flat[string](t)
+	elements := unsafe.Slice((*cString)(data), t.Len())
 	for i := range values {
 		values[i] = strings.Clone(unsafe.String(c.stringData(&elements[i]), c.stringSize(&elements[i])))
 	}

@@ -132,7 +132,8 @@ func (o *eagerOp) execute(_ context.Context, inputs []fallback.ForeignHandle) ([
 			return nil, status.Errorf(status.InvalidArgument, "input %d is a tensor of another runtime", i)
 		}
 	}
-	raw, count := make([]cHandle, o.numOutputs+1), int32(o.numOutputs) // One more, so that there is a first.
+	raw := make([]cHandle, o.numOutputs+1)
+	count := int32(o.numOutputs) // One more, so that there is a first.
 	err := c.try(func(s cStatus) {
 		op := c.newOp(o.runtime.context, o.name, s)
 		if !c.isOK(s) {
@@ -140,12 +141,14 @@ func (o *eagerOp) execute(_ context.Context, inputs []fallback.ForeignHandle) ([
 		}
 		defer c.deleteOp(op)
 		for name, value := range o.attrs {
-			if c.setAttr(op, name, unsafe.SliceData(value), uintptr(len(value)), s); !c.isOK(s) {
+			c.setAttr(op, name, unsafe.SliceData(value), uintptr(len(value)), s)
+			if !c.isOK(s) {
 				return
 			}
 		}
 		for _, input := range inputs {
-			if c.addInput(op, input.(*handle).raw, s); !c.isOK(s) {
+			c.addInput(op, input.(*handle).raw, s)
+			if !c.isOK(s) {
 				return
 			}
 		}

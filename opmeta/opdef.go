@@ -20,8 +20,10 @@ func FromOpDef(def *tfpb.OpDef) (*Meta, error) {
 		if err := s.finish(); err != nil {
 			return nil, status.Errorf(status.InvalidArgument, "attribute %q of %q: %w", d.Name, m.Name, err)
 		}
-		d.Default, d.Allowed = attr.GetDefaultValue(), attr.GetAllowedValues()
-		d.HasMinimum, d.Minimum = attr.GetHasMinimum(), attr.GetMinimum()
+		d.Default = attr.GetDefaultValue()
+		d.Allowed = attr.GetAllowedValues()
+		d.HasMinimum = attr.GetHasMinimum()
+		d.Minimum = attr.GetMinimum()
 		m.Attrs = append(m.Attrs, d)
 	}
 	for _, args := range [][]Arg{m.Inputs, m.Outputs} {

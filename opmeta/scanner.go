@@ -49,7 +49,8 @@ func (s *scanner) expect(token string) {
 
 // finish reports the first error, or text left over.
 func (s *scanner) finish() error {
-	if s.skipSpace(); s.rest != "" {
+	s.skipSpace()
+	if s.rest != "" {
 		s.failf("unexpected %q", s.rest)
 	}
 	return s.err
@@ -67,7 +68,8 @@ func (s *scanner) word() string {
 	n := 0
 	for ; n < len(s.rest); n++ {
 		c := s.rest[n]
-		letter, digit := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_', '0' <= c && c <= '9'
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_'
+		digit := '0' <= c && c <= '9'
 		if !letter && (!digit || n == 0) {
 			break
 		}
@@ -134,7 +136,8 @@ func (s *scanner) quoted() string {
 			s.failf("a string is unterminated or has a bad escape")
 			return ""
 		}
-		if s.rest = rest; multibyte {
+		s.rest = rest
+		if multibyte {
 			text = append(text, string(c)...)
 		} else {
 			text = append(text, byte(c))
@@ -155,7 +158,8 @@ func (s *scanner) braced() string {
 		case s.accept("{"):
 			depth++
 		case s.accept("}"):
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return body[:len(body)-len(s.rest)-1]
 			}
 		case s.rest != "":

@@ -107,7 +107,8 @@ func parseAttr(spec string) (AttrDef, error) {
 }
 
 func (s *scanner) attrType(def *AttrDef) {
-	if def.IsList = s.accept("list"); def.IsList {
+	def.IsList = s.accept("list")
+	if def.IsList {
 		s.expect("(")
 		defer s.expect(")")
 	}
@@ -127,7 +128,8 @@ func (s *scanner) attrType(def *AttrDef) {
 
 func (s *scanner) allowedSet(def *AttrDef) {
 	if s.atQuote() {
-		def.Kind, def.Allowed = KindString, Value(sequence(s, "}", s.quoted))
+		def.Kind = KindString
+		def.Allowed = Value(sequence(s, "}", s.quoted))
 		return
 	}
 	types := make([]tfpb.DataType, 0, 16)

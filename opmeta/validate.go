@@ -19,7 +19,8 @@ func (m *Meta) FillDefaults(attrs Attrs) Attrs {
 			continue
 		}
 		if !copied {
-			full, copied = make(Attrs, len(attrs)+len(m.Attrs)-i), true
+			full = make(Attrs, len(attrs)+len(m.Attrs)-i)
+			copied = true
 			maps.Copy(full, attrs)
 		}
 		full[def.Name] = def.Default

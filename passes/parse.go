@@ -23,7 +23,8 @@ func (r *Registry) Parse(text string) (*Pipeline, error) {
 		if err != nil {
 			return nil, err
 		}
-		pipeline.steps, rest = append(pipeline.steps, steps...), after
+		pipeline.steps = append(pipeline.steps, steps...)
+		rest = after
 	}
 	if rest != "" {
 		return nil, status.Errorf(status.InvalidArgument, "the pipeline needs a comma before %.40q", rest)
@@ -39,13 +40,15 @@ func isNameRune(r rune) bool {
 func cutStep(text string) (name, options, rest string, err error) {
 	text = strings.TrimSpace(text)
 	rest = strings.TrimLeftFunc(text, isNameRune)
-	if name = text[:len(text)-len(rest)]; name == "" {
+	name = text[:len(text)-len(rest)]
+	if name == "" {
 		return "", "", "", status.Errorf(status.InvalidArgument, "the pipeline needs the name of a pass at %.40q", text)
 	}
 	rest, hasOptions := strings.CutPrefix(strings.TrimSpace(rest), "{")
 	if hasOptions {
 		var closed bool
-		if options, rest, closed = strings.Cut(rest, "}"); !closed {
+		options, rest, closed = strings.Cut(rest, "}")
+		if !closed {
 			return "", "", "", status.Errorf(status.InvalidArgument, "the options of pass %q lack their closing brace", name)
 		}
 	}
@@ -74,7 +77,8 @@ func (r *Registry) resolve(name, options string) ([]step, error) {
 func parseOptions(declared []Option, text string) (map[string]any, error) {
 	values, names := map[string]any{}, []string{}
 	for _, option := range declared {
-		values[option.Name], names = option.Default, append(names, option.Name)
+		values[option.Name] = option.Default
+		names = append(names, option.Name)
 	}
 	for _, pair := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
 		name, value, ok := strings.Cut(pair, "=")

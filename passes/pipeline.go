@@ -34,7 +34,8 @@ func (p *Pipeline) String() string {
 				options = append(options, fmt.Sprintf("%s=%v", option.Name, value))
 			}
 		}
-		if texts[i] = step.pass.Name; options != nil {
+		texts[i] = step.pass.Name
+		if options != nil {
 			texts[i] += "{" + strings.Join(options, " ") + "}"
 		}
 	}

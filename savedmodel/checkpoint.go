@@ -104,7 +104,8 @@ func openShard(fsys fs.FS, name string) (*shard, error) {
 	}
 	s := &shard{Closer: file, name: name, size: size}
 	var seekable bool
-	if s.ReaderAt, seekable = file.(io.ReaderAt); !seekable { // as in a zip archive
+	s.ReaderAt, seekable = file.(io.ReaderAt)
+	if !seekable { // as in a zip archive
 		var data []byte
 		data, err = readWhole(file, size, name)
 		s.ReaderAt = bytes.NewReader(data)
@@ -188,7 +189,8 @@ func (c *checkpoint) checkPlaces() error {
 }
 
 func (e *entry) sizeSuitsShape() bool {
-	count, each := int64(e.shape.Len()), int64(e.dtype.Size())
+	count := int64(e.shape.Len())
+	each := int64(e.dtype.Size())
 	if e.dtype.IsPlain() {
 		return e.size%each == 0 && e.size/each == count
 	}

@@ -88,10 +88,12 @@ func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, erro
 			if err != nil {
 				return nil, nil, status.WithNode(err, a.node, a.op)
 			}
-			if elementsLeft -= int64(r.region.shape.Len()); elementsLeft < 0 {
+			elementsLeft -= int64(r.region.shape.Len())
+			if elementsLeft < 0 {
 				return nil, nil, status.Errorf(status.ResourceExhausted, "the saver restores more than %d times what the checkpoint holds", maxRepeats)
 			}
-			if comparisons += int64(len(r.whole.parts)); comparisons > maxSliceComparisons {
+			comparisons += int64(len(r.whole.parts))
+			if comparisons > maxSliceComparisons {
 				return nil, nil, status.Errorf(status.ResourceExhausted, "variable %q has too many slices", from.key)
 			}
 			r.result = &values[i]
@@ -103,7 +105,8 @@ func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, erro
 }
 
 func (c *checkpoint) request(from source) (r request, err error) {
-	if r.whole = c.entries[from.key]; r.whole == nil {
+	r.whole = c.entries[from.key]
+	if r.whole == nil {
 		return r, status.Errorf(status.NotFound, "variable %q is not in the checkpoint", from.key)
 	}
 	if r.region, err = r.whole.parseRegion(from.slice); err != nil {

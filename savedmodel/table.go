@@ -96,11 +96,14 @@ func readBlock(table []byte, offset, storedSize uint64, visit func(key, value []
 	for rest := block[:size-listBytes]; len(rest) > 0; {
 		var sizes [3]uint64
 		row, ok := readVarints(rest, sizes[:])
-		shared, fresh, value := sizes[0], sizes[1], sizes[2]
+		shared := sizes[0]
+		fresh := sizes[1]
+		value := sizes[2]
 		if !ok || shared > uint64(len(key)) || fresh > uint64(len(row)) || value > uint64(len(row))-fresh {
 			return errMalformedBlock
 		}
-		if keyBytes += shared + fresh; keyBytes > maxGrowth*size {
+		keyBytes += shared + fresh
+		if keyBytes > maxGrowth*size {
 			return errMalformedBlock
 		}
 		key = append(key[:shared], row[:fresh]...)
@@ -116,7 +119,8 @@ func readBlock(table []byte, offset, storedSize uint64, visit func(key, value []
 func readVarints(data []byte, values []uint64) (rest []byte, ok bool) {
 	for i := range values {
 		var n int
-		if values[i], n = binary.Uvarint(data); n <= 0 {
+		values[i], n = binary.Uvarint(data)
+		if n <= 0 {
 			return nil, false
 		}
 		data = data[n:]

@@ -84,7 +84,8 @@ func From(err error) *Error {
 		return &Error{Code: CodeOf(err), Message: err.Error(), cause: err}
 	}
 	e := *inner
-	e.Message, e.cause = strings.Replace(err.Error(), inner.Error(), inner.Message, 1), err
+	e.Message = strings.Replace(err.Error(), inner.Error(), inner.Message, 1)
+	e.cause = err
 	return &e
 }
 

@@ -93,7 +93,10 @@ func (t *Tensor) dispose() *Tensor {
 	if t.handle != nil {
 		*t.handle = nil
 	}
-	t.data, t.length, t.refs, t.base = nil, 0, 0, nil
+	t.data = nil
+	t.length = 0
+	t.refs = 0
+	t.base = nil
 	return base
 }
 

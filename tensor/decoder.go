@@ -30,7 +30,8 @@ func (d Decoder) budget() *budget {
 func (b *budget) allocate(dtype DType, dims []int64, extra int64) (*Tensor, error) {
 	shape := make(Shape, len(dims))
 	for i, dim := range dims {
-		if shape[i] = int(dim); int64(shape[i]) != dim {
+		shape[i] = int(dim)
+		if int64(shape[i]) != dim {
 			return nil, status.Errorf(status.ResourceExhausted, "dimension %d is too large for this platform", dim)
 		}
 	}

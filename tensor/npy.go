@@ -95,7 +95,8 @@ func fortranToRowMajor(data []byte, shape Shape, size int) {
 		for i := range axes {
 			a := &axes[i]
 			at += a.stride
-			if a.index++; a.index < a.size {
+			a.index++
+			if a.index < a.size {
 				break
 			}
 			at -= a.stride * a.size

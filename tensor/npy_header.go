@@ -100,7 +100,8 @@ func (h *npyHeader) setType(descr string) error {
 		return status.Errorf(status.Unimplemented,
 			"the array holds pickled Python objects; save it with a NumPy dtype, such as array.astype(str)")
 	}
-	if h.unicode = strings.HasPrefix(code, "U"); h.unicode || strings.HasPrefix(code, "S") {
+	h.unicode = strings.HasPrefix(code, "U")
+	if h.unicode || strings.HasPrefix(code, "S") {
 		if width, err := strconv.ParseUint(code[1:], 10, 32); err == nil {
 			h.dtype, h.width = String, int64(width)
 			if h.unicode {

@@ -65,7 +65,9 @@ func splitStrings(out []string, content []byte) bool {
 		if length > uint64(len(text)) {
 			return false
 		}
-		out[i], text, lengths = text[:length], text[length:], lengths[n:]
+		out[i] = text[:length]
+		text = text[length:]
+		lengths = lengths[n:]
 	}
 	return text == ""
 }

@@ -37,7 +37,8 @@ func (s Shape) CheckedLen() (int, error) {
 			return 0, status.Errorf(status.InvalidArgument, "shape %s has a negative dimension", s.String())
 		}
 		var overflow uint
-		if overflow, n = bits.Mul(n, uint(d)); overflow != 0 || n > math.MaxInt {
+		overflow, n = bits.Mul(n, uint(d))
+		if overflow != 0 || n > math.MaxInt {
 			return 0, status.Errorf(status.InvalidArgument, "shape %s has too many elements", s.String())
 		}
 	}
@@ -115,7 +116,8 @@ func (p PartialShape) String() string {
 func formatDims(dims []int, partial bool) string {
 	sizes := make([]string, len(dims))
 	for i, d := range dims {
-		if sizes[i] = strconv.Itoa(d); partial && d < 0 {
+		sizes[i] = strconv.Itoa(d)
+		if partial && d < 0 {
 			sizes[i] = "?"
 		}
 	}

@@ -13,7 +13,8 @@ import (
 func drawChart(path, cpu string, races []race) error {
 	const barWidth, headroom = 22, 1.25
 	chart := plot.New()
-	chart.Title.Text, chart.Y.Label.Text = "kfrt's speed-up over the best peer, on "+cpu, "best peer's latency / kfrt's"
+	chart.Title.Text = "kfrt's speed-up over the best peer, on " + cpu
+	chart.Y.Label.Text = "best peer's latency / kfrt's"
 	chart.Legend.Top, chart.Legend.Left = true, true
 	chart.NominalX(models...)
 	for i, r := range races {
@@ -25,7 +26,8 @@ func drawChart(path, cpu string, races []race) error {
 		if err != nil {
 			return err
 		}
-		bars.Color, bars.LineStyle.Width = plotutil.Color(i+1), 0
+		bars.Color = plotutil.Color(i + 1)
+		bars.LineStyle.Width = 0
 		bars.Offset = barWidth * (vg.Length(i) - vg.Length(len(races)-1)/2)
 		chart.Add(bars)
 		chart.Legend.Add(r.label(), bars)

@@ -165,7 +165,10 @@ func (r *benchReport) measure(callers []caller, duration time.Duration) error {
 	percentile := func(share float64) float64 {
 		return milliseconds(samples[int(math.Round(share*float64(len(samples)-1)))])
 	}
-	r.MinMs, r.MedianMs, r.P90Ms, r.P99Ms = percentile(0), percentile(0.5), percentile(0.9), percentile(0.99)
+	r.MinMs = percentile(0)
+	r.MedianMs = percentile(0.5)
+	r.P90Ms = percentile(0.9)
+	r.P99Ms = percentile(0.99)
 	r.CallsPerSecond = float64(r.Calls) / max(elapsed, 1).Seconds()
 	r.AllocsPerCall = float64(after.Mallocs-before.Mallocs) / float64(r.Calls)
 	return nil

@@ -61,7 +61,8 @@ func (f *callFlags) prepare(cmd *cobra.Command, path string, random *randomFlags
 func inputNames(given []givenInput, model *kfrt.Model, signatureName string) ([]string, error) {
 	names := make([]string, len(given))
 	for i, input := range given {
-		if names[i] = input.name; input.name != "" {
+		names[i] = input.name
+		if input.name != "" {
 			continue
 		}
 		signature, err := model.Signature(signatureName)

@@ -99,7 +99,8 @@ func printSignature(out table, s kfrt.SignatureDescription) {
 func printWrapped(out table, label string, items []string) {
 	var line string
 	for i, item := range items {
-		if line += item; i == len(items)-1 {
+		line += item
+		if i == len(items)-1 {
 			out.row(label, line)
 		} else if line += ", "; len(line)+len(items[i+1]) > lineWidth {
 			out.row(label, strings.TrimSpace(line))

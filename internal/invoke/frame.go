@@ -67,7 +67,9 @@ type Frame struct {
 
 func (f *Frame) begin(k *Kernel, inputs, outputs []*tensor.Tensor) error {
 	spec := &k.spec
-	f.Kernel, f.Inputs, f.Outputs = spec, inputs, outputs
+	f.Kernel = spec
+	f.Inputs = inputs
+	f.Outputs = outputs
 	if len(inputs) != len(spec.InputTypes) || len(outputs) != len(spec.OutputTypes) {
 		return status.Errorf(status.InvalidArgument, "the op takes %d inputs and gives %d outputs, not %d and %d",
 			len(spec.InputTypes), len(spec.OutputTypes), len(inputs), len(outputs))

@@ -64,14 +64,19 @@ func (k *Kernels) Panel(t *Tile, rows int) {
 	t.BStep, t.BiasStep = 0, 0
 	a, c, residual := t.A, t.C, t.Residual
 	if taller > 0 {
-		t.Count, t.AStep, t.CStep = taller, (height+1)*t.AStride, (height+1)*t.CStride
+		t.Count = taller
+		t.AStep = (height + 1) * t.AStride
+		t.CStep = (height + 1) * t.CStride
 		k.Tiles(t, height+1)
-		t.A, t.C = a[min(taller*t.AStep, len(a)):], c[taller*t.CStep:]
+		t.A = a[min(taller*t.AStep, len(a)):]
+		t.C = c[taller*t.CStep:]
 		if len(residual) > 0 {
 			t.Residual = residual[taller*t.CStep:]
 		}
 	}
-	t.Count, t.AStep, t.CStep = tiles-taller, height*t.AStride, height*t.CStride
+	t.Count = tiles - taller
+	t.AStep = height * t.AStride
+	t.CStep = height * t.CStride
 	k.Tiles(t, height)
 	t.A, t.C, t.Residual = a, c, residual
 }
@@ -98,12 +103,18 @@ func (t *Tile) fourSums(aAt, bAt int, bias [4]float32) [4]float32 {
 	if t.Depth == 0 {
 		return bias
 	}
-	s0, s1, s2, s3 := bias[0], bias[1], bias[2], bias[3]
+	s0 := bias[0]
+	s1 := bias[1]
+	s2 := bias[2]
+	s3 := bias[3]
 	b, stride := t.B, t.BStride
 	for _, tap := range t.Taps {
 		for _, a := range t.A[aAt+tap:][:t.Depth] {
 			row := b[bAt : bAt+4 : bAt+4]
-			s0, s1, s2, s3 = s0+a*row[0], s1+a*row[1], s2+a*row[2], s3+a*row[3]
+			s0 = s0 + a*row[0]
+			s1 = s1 + a*row[1]
+			s2 = s2 + a*row[2]
+			s3 = s3 + a*row[3]
 			bAt += stride
 		}
 	}

@@ -125,7 +125,8 @@ type OutputPatch struct {
 
 // TransformOutput finishes one square of outputs.
 func (k *Kernels) TransformOutput(w *Winograd, p *OutputPatch) {
-	padded, endOfOut := k.Padded(p.Channels), (p.Height-1)*p.RowStride+(p.Width-1)*p.PixelStride+p.Channels
+	padded := k.Padded(p.Channels)
+	endOfOut := (p.Height-1)*p.RowStride + (p.Width-1)*p.PixelStride + p.Channels
 	require(min(p.Height, p.Width, p.Channels) > 0 && max(p.Height, p.Width) <= w.Side && p.InStride|p.RowStride|p.PixelStride >= 0 &&
 		(w.Positions()-1)*p.InStride+padded <= len(p.In) && padded <= len(p.Bias) &&
 		endOfOut <= len(p.Out) && (len(p.Residual) == 0 || endOfOut <= len(p.Residual)))

@@ -67,13 +67,16 @@ func (k batchShuffle) construct(c *fallback.OpKernelConstruction) (fallback.OpKe
 }
 
 func (k batchShuffle) Compute(ctx *fallback.OpKernelContext) error {
-	input, blockTensor, edgeTensor := ctx.Input(0), cmp.Or(k.squareBlock, ctx.Input(1)), ctx.Input(ctx.NumInputs()-1)
+	input := ctx.Input(0)
+	blockTensor := cmp.Or(k.squareBlock, ctx.Input(1))
+	edgeTensor := ctx.Input(ctx.NumInputs() - 1)
 	err := cmp.Or(kernelkit.CheckRank(blockTensor, "block_shape", 1), kernelkit.CheckMinRank(input, "input", 1+blockTensor.Len()),
 		kernelkit.CheckShape(edgeTensor, "the paddings or crops", blockTensor.Len(), 2))
 	if err != nil {
 		return err
 	}
-	block, edges := kernelkit.SmallInts(blockTensor), kernelkit.SmallInts(edgeTensor)
+	block := kernelkit.SmallInts(blockTensor)
+	edges := kernelkit.SmallInts(edgeTensor)
 	shape := kernelkit.CopyShape(input.Shape()...)
 	if !k.resize(shape, block, edges) {
 		return status.Errorf(status.InvalidArgument, "shape %s does not divide into blocks of %s with the edges %s",
@@ -123,14 +126,17 @@ func (k batchShuffle) shuffle(ctx *fallback.OpKernelContext, out, input *tensor.
 	whole := strided.AppendAxes(strided.NewAxes(), batched, space)
 	for position := range batched[0] / space[0] {
 		axes := append(strided.NewAxes(), whole...)
-		to, from, rest := position*space[0]*whole[0].DstStep, 0, position
+		to := position * space[0] * whole[0].DstStep
+		from := 0
+		rest := position
 		for i := len(block) - 1; i >= 0; i-- {
 			axis, size := &axes[1+i], block[i]
 			start := rest%size - edges[2*i] // in the space, of the first block's element
 			skipped := max(0, (size-1-start)/size)
 			start, rest = start+skipped*size, rest/size
 			to, from = to+skipped*axis.DstStep, from+start*axis.SrcStep
-			axis.Size, axis.SrcStep = max(0, (axis.Size-start+size-1)/size), axis.SrcStep*size
+			axis.Size = max(0, (axis.Size-start+size-1)/size)
+			axis.SrcStep = axis.SrcStep * size
 		}
 		if !k.toBatch {
 			strided.Invert(axes)

@@ -62,7 +62,8 @@ func (k *depthShuffle) Compute(ctx *fallback.OpKernelContext) error {
 	if err := kernelkit.CheckRank(input, "input", 4); err != nil {
 		return err
 	}
-	wide, deep := kernelkit.CopyShape(input.Shape()...), kernelkit.CopyShape(input.Shape()...)
+	wide := kernelkit.CopyShape(input.Shape()...)
+	deep := kernelkit.CopyShape(input.Shape()...)
 	area := kernelkit.MultiplySizes(k.block, k.block)
 	shape, remainder := wide, deep[k.channels]%area
 	if k.toDepth {

@@ -76,7 +76,8 @@ func (j bandTrimmer) Run(_, lo, hi int) {
 	rows, columns := j.matrices.Dim(-2), j.matrices.Dim(-1)
 	for i := lo; i < hi; i++ {
 		row := i % rows
-		first, end := min(max(row-j.lower, 0), columns), min(row+j.upper+1, columns)
+		first := min(max(row-j.lower, 0), columns)
+		end := min(row+j.upper+1, columns)
 		strided.Clear(j.matrices, i*columns, first)
 		strided.Clear(j.matrices, i*columns+end, columns-end)
 	}

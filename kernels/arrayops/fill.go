@@ -77,7 +77,9 @@ func newOneHot(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 }
 
 func (k *oneHot) Compute(ctx *fallback.OpKernelContext) error {
-	indices, on, off := ctx.Input(0), ctx.Input(2), ctx.Input(3)
+	indices := ctx.Input(0)
+	on := ctx.Input(2)
+	off := ctx.Input(3)
 	depth, err := kernelkit.Int(ctx.Input(1), "depth")
 	if err = cmp.Or(err, kernelkit.CheckRank(on, "on_value", 0), kernelkit.CheckRank(off, "off_value", 0)); err != nil {
 		return err

@@ -30,7 +30,8 @@ type formats struct{ src, dst []byte }
 
 func readFormats(c *fallback.OpKernelConstruction) (formats, error) {
 	f := formats{c.Attrs()["src_format"].GetS(), c.Attrs()["dst_format"].GetS()}
-	src, dst := slices.Sorted(slices.Values(f.src)), slices.Sorted(slices.Values(f.dst))
+	src := slices.Sorted(slices.Values(f.src))
+	dst := slices.Sorted(slices.Values(f.dst))
 	if len(src) != 4 && len(src) != 5 || !bytes.Equal(src, dst) || len(slices.Compact(src)) != len(dst) {
 		return f, status.Errorf(status.InvalidArgument, "src_format %q and dst_format %q must order the same 4 or 5 axes", f.src, f.dst)
 	}

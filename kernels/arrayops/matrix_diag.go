@@ -59,7 +59,9 @@ func (b *band) readRange(k *tensor.Tensor) error {
 		return status.Errorf(status.InvalidArgument, "k must be one diagonal or a pair, got shape %s", k.Shape())
 	}
 	bounds := tensor.Flat[int32](k)
-	if b.low, b.high = int(bounds[0]), int(bounds[len(bounds)-1]); b.low > b.high {
+	b.low = int(bounds[0])
+	b.high = int(bounds[len(bounds)-1])
+	if b.low > b.high {
 		return status.Errorf(status.InvalidArgument, "k = [%d, %d] is not in order", b.low, b.high)
 	}
 	return nil
@@ -88,16 +90,22 @@ func (b band) move(ctx *fallback.OpKernelContext, matrices, packed *tensor.Tenso
 	if matrices.Len() == 0 {
 		return nil
 	}
-	rows, columns, longest := matrices.Dim(-2), matrices.Dim(-1), packed.Dim(-1)
+	rows := matrices.Dim(-2)
+	columns := matrices.Dim(-1)
+	longest := packed.Dim(-1)
 	batch := strided.Axis{Size: matrices.Len() / (rows * columns), DstStep: rows * columns, SrcStep: (b.high - b.low + 1) * longest}
 	for d := b.low; d <= b.high; d++ {
 		length := max(0, band{low: d, high: d}.longest(rows, columns))
-		inMatrix, inPacked := max(-d, 0)*columns+max(d, 0), (b.high-d)*longest
+		inMatrix := max(-d, 0)*columns + max(d, 0)
+		inPacked := (b.high - d) * longest
 		if d > 0 && b.rightAlignsUpper || d < 0 && b.rightAlignsLower {
 			inPacked += longest - length
 		}
 		axes := []strided.Axis{batch, {Size: length, DstStep: columns + 1, SrcStep: 1}}
-		dst, to, src, from := matrices, inMatrix, packed, inPacked
+		dst := matrices
+		to := inMatrix
+		src := packed
+		from := inPacked
 		if !intoMatrices {
 			strided.Invert(axes)
 			dst, to, src, from = src, from, dst, to
@@ -151,10 +159,12 @@ func (b band) matrixSize(ctx *fallback.OpKernelContext, longest int) (rows, colu
 		columns, columnsErr = kernelkit.Int(ctx.Input(3), "num_cols")
 		err = cmp.Or(err, columnsErr)
 	}
-	minRows, minColumns := longest-min(b.high, 0), longest+max(b.low, 0)
+	minRows := longest - min(b.high, 0)
+	minColumns := longest + max(b.low, 0)
 	switch {
 	case rows == -1 && columns == -1:
-		rows, columns = max(minRows, minColumns), max(minRows, minColumns)
+		rows = max(minRows, minColumns)
+		columns = max(minRows, minColumns)
 	case rows == -1:
 		rows = minRows
 	case columns == -1:

@@ -107,7 +107,8 @@ func (b border) pad(ctx *fallback.OpKernelContext, input *tensor.Tensor, widths 
 	if err != nil || out.Len() == 0 {
 		return out, err
 	}
-	axes, corner := strided.AppendAxes(strided.NewAxes(), shape, input.Shape()), 0
+	axes := strided.AppendAxes(strided.NewAxes(), shape, input.Shape())
+	corner := 0
 	for i, axis := range axes {
 		corner += widths[2*i] * axis.DstStep
 	}
@@ -117,7 +118,9 @@ func (b border) pad(ctx *fallback.OpKernelContext, input *tensor.Tensor, widths 
 	// The finished box grows one axis at a time, innermost first, so that every element is written once.
 	for i := len(axes) - 1; i >= 0; i-- {
 		step, size := axes[i].DstStep, axes[i].Size
-		before, after, end := widths[2*i], widths[2*i+1], corner+size*step
+		before := widths[2*i]
+		after := widths[2*i+1]
+		end := corner + size*step
 		err := cmp.Or(
 			b.paint(ctx, out, axes, i, before, corner-before*step, corner+(before-1+b.skip)*step),
 			b.paint(ctx, out, axes, i, after, end, end-(1+b.skip)*step))

@@ -46,7 +46,8 @@ func (k *patches) Compute(ctx *fallback.OpKernelContext) error {
 	widths, depth := make([]int, 2, 10), geometry.Channels
 	for _, axis := range spatial {
 		reach := axis.Start(axis.Out-1) + (axis.Size-1)*axis.Dilation + 1
-		widths, depth = append(widths, axis.Before, max(0, reach-axis.In)), kernelkit.MultiplySizes(depth, axis.Size)
+		widths = append(widths, axis.Before, max(0, reach-axis.In))
+		depth = kernelkit.MultiplySizes(depth, axis.Size)
 	}
 	out, err := ctx.AllocateOutput(0, k.spec.AppendOutputShape(kernelkit.CopyShape(), &geometry, depth))
 	if err != nil || out.Len() == 0 {

@@ -53,7 +53,8 @@ func broadcastTo(ctx *fallback.OpKernelContext) error {
 	if err := kernelkit.CheckRank(ctx.Input(1), "shape", 1); err != nil {
 		return err
 	}
-	input, shape := ctx.Input(0), kernelkit.SmallInts(ctx.Input(1))
+	input := ctx.Input(0)
+	shape := kernelkit.SmallInts(ctx.Input(1))
 	axes := strided.AppendAxes(strided.NewAxes(), shape, shape)
 	if err := strided.Broadcast(axes, input.Shape()); err != nil {
 		return err
@@ -74,9 +75,11 @@ func appendBroadcast(shape []int, ctx *fallback.OpKernelContext) ([]int, error) 
 	if err := cmp.Or(kernelkit.CheckRank(ctx.Input(0), "s0", 1), kernelkit.CheckRank(ctx.Input(1), "s1", 1)); err != nil {
 		return nil, err
 	}
-	left, right := kernelkit.SmallInts(ctx.Input(0)), kernelkit.SmallInts(ctx.Input(1))
+	left := kernelkit.SmallInts(ctx.Input(0))
+	right := kernelkit.SmallInts(ctx.Input(1))
 	for back := max(len(left), len(right)); back > 0; back-- {
-		size, other := sizeFromEnd(left, back), sizeFromEnd(right, back)
+		size := sizeFromEnd(left, back)
+		other := sizeFromEnd(right, back)
 		if size == 1 {
 			size = other
 		} else if other != 1 && other != size {
@@ -104,7 +107,8 @@ func broadcastGradientArgs(ctx *fallback.OpKernelContext) error {
 	}
 	areEqual := slices.Equal(kernelkit.SmallInts(ctx.Input(0)), kernelkit.SmallInts(ctx.Input(1)))
 	for i, input := range ctx.Inputs() {
-		shape, axes := kernelkit.SmallInts(input), kernelkit.CopyShape()
+		shape := kernelkit.SmallInts(input)
+		axes := kernelkit.CopyShape()
 		for axis := range joint {
 			if !areEqual && sizeFromEnd(shape, len(joint)-axis) == 1 {
 				axes = append(axes, axis)

@@ -44,13 +44,15 @@ func reverse(ctx *fallback.OpKernelContext, reversed []int) error {
 		ctx.SetOutput(0, input)
 		return nil
 	}
-	axes, offset := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape()), 0
+	axes := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape())
+	offset := 0
 	for i, listed := range reversed {
 		axis, err := kernelkit.Axis(listed, input.Rank())
 		if err != nil {
 			return err
 		}
-		if reversed[i] = axis; slices.Contains(reversed[:i], axis) {
+		reversed[i] = axis
+		if slices.Contains(reversed[:i], axis) {
 			return status.Errorf(status.InvalidArgument, "axis %d is named twice", axis)
 		}
 		offset += (axes[axis].Size - 1) * axes[axis].SrcStep
@@ -106,13 +108,16 @@ func (k *reverseSequence) Compute(ctx *fallback.OpKernelContext) error {
 }
 
 func roll(ctx *fallback.OpKernelContext) error {
-	input, shift, listed := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+	input := ctx.Input(0)
+	shift := ctx.Input(1)
+	listed := ctx.Input(2)
 	err := cmp.Or(kernelkit.CheckMinRank(input, "input", 1), checkSizes(shift, "shift"),
 		kernelkit.CheckShape(listed, "axis", shift.Shape()...))
 	if err != nil {
 		return err
 	}
-	amounts, shifts := kernelkit.SmallInts(shift), kernelkit.CopyShape(input.Shape()...)
+	amounts := kernelkit.SmallInts(shift)
+	shifts := kernelkit.CopyShape(input.Shape()...)
 	clear(shifts)
 	for i, axis := range kernelkit.SmallInts(listed) {
 		if axis, err = kernelkit.Axis(axis, input.Rank()); err != nil {
@@ -140,7 +145,8 @@ func rollFrom(ctx *fallback.OpKernelContext, out *tensor.Tensor, to, from int, b
 	size := axis.Size
 	axis.Size = size - shift
 	err := rollFrom(ctx, out, to+shift*axis.DstStep, from, box, shifts[1:])
-	if axis.Size = shift; err == nil {
+	axis.Size = shift
+	if err == nil {
 		err = rollFrom(ctx, out, to, from+(size-shift)*axis.SrcStep, box, shifts[1:])
 	}
 	axis.Size = size

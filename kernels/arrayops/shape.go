@@ -208,7 +208,8 @@ func appendWithAxis(dst, shape tensor.Shape, axis, size int) tensor.Shape {
 }
 
 func bitcast(ctx *fallback.OpKernelContext) error {
-	input, target := ctx.Input(0), ctx.ExpectedOutputDType(0)
+	input := ctx.Input(0)
+	target := ctx.ExpectedOutputDType(0)
 	shape := kernelkit.CopyShape(input.Shape()...)
 	switch from, to := input.DType().Size(), target.Size(); {
 	case from > to:

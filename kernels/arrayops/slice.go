@@ -115,7 +115,8 @@ func slice(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	begins, shape := kernelkit.SmallInts(ctx.Input(1)), kernelkit.SmallInts(ctx.Input(2))
+	begins := kernelkit.SmallInts(ctx.Input(1))
+	shape := kernelkit.SmallInts(ctx.Input(2))
 	axes := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape())
 	offset := 0
 	for i, begin := range begins {

@@ -61,18 +61,22 @@ func (s *subscript) locate(ctx *fallback.OpKernelContext, axes []strided.Axis, s
 	if err := s.check(ctx.Input(1), ctx.Input(2), ctx.Input(3)); err != nil {
 		return nil, 0, err
 	}
-	begins, ends, strides := kernelkit.SmallInts(ctx.Input(1)), kernelkit.SmallInts(ctx.Input(2)), kernelkit.SmallInts(ctx.Input(3))
+	begins := kernelkit.SmallInts(ctx.Input(1))
+	ends := kernelkit.SmallInts(ctx.Input(2))
+	strides := kernelkit.SmallInts(ctx.Input(3))
 	indexed := s.indexedAxes(len(begins))
 	if indexed > len(shape) {
 		return nil, 0, status.Errorf(status.InvalidArgument, "the subscript indexes %d axes, but the shape is %s", indexed, shape)
 	}
-	rest, offset := strided.AppendAxes(strided.NewAxes(), shape, shape), 0
+	rest := strided.AppendAxes(strided.NewAxes(), shape, shape)
+	offset := 0
 	for i, stride := range strides {
 		bit := uint32(1) << i
 		switch {
 		case s.ellipsis&bit != 0:
 			skipped := len(shape) - indexed
-			axes, rest = append(axes, rest[:skipped]...), rest[skipped:]
+			axes = append(axes, rest[:skipped]...)
+			rest = rest[skipped:]
 		case s.newAxis&bit != 0:
 			axes = append(axes, strided.Axis{Size: 1})
 		case stride == 0 || stride < 0 && s.shrink&bit != 0:

@@ -37,7 +37,8 @@ func permute(ctx *fallback.OpKernelContext, input *tensor.Tensor) error {
 		return err
 	}
 	const taken = -1
-	source, axes := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape()), strided.NewAxes()
+	source := strided.AppendAxes(strided.NewAxes(), input.Shape(), input.Shape())
+	axes := strided.NewAxes()
 	for _, listed := range kernelkit.SmallInts(ctx.Input(1)) {
 		axis, err := kernelkit.Axis(listed, input.Rank())
 		if err != nil {

@@ -70,12 +70,16 @@ func (b *blends) interpolate(table *simd.Table, dst, src []float32, channels int
 		}
 	case channels == 3:
 		for i, t := range b.fraction {
-			out, left, right := (*[3]float32)(dst[3*i:]), (*[3]float32)(src[low[i]:]), (*[3]float32)(src[high[i]:])
+			out := (*[3]float32)(dst[3*i:])
+			left := (*[3]float32)(src[low[i]:])
+			right := (*[3]float32)(src[high[i]:])
 			out[0], out[1], out[2] = lerp(left[0], right[0], t), lerp(left[1], right[1], t), lerp(left[2], right[2], t)
 		}
 	default:
 		for i, t := range b.fraction {
-			out, left, right := dst[i*channels:][:channels], src[low[i]:][:channels], src[high[i]:][:channels]
+			out := dst[i*channels:][:channels]
+			left := src[low[i]:][:channels]
+			right := src[high[i]:][:channels]
 			for c := range out {
 				out[c] = lerp(left[c], right[c], t)
 			}
@@ -136,8 +140,11 @@ type stretchedRow struct {
 }
 
 func (j bilinearJob) Run(worker, lo, hi int) {
-	inRow, outRow, memory := j.inRow(), j.outRow(), j.rows.of(worker)
-	above, below := stretchedRow{-1, memory[:outRow]}, stretchedRow{-1, memory[outRow : 2*outRow]}
+	inRow := j.inRow()
+	outRow := j.outRow()
+	memory := j.rows.of(worker)
+	above := stretchedRow{-1, memory[:outRow]}
+	below := stretchedRow{-1, memory[outRow : 2*outRow]}
 	load := func(row *stretchedRow, index int) {
 		if row.index != index {
 			row.index = index
@@ -146,7 +153,8 @@ func (j bilinearJob) Run(worker, lo, hi int) {
 	}
 	step := j.step(j.inHeight, j.outHeight)
 	for row := lo; row < hi; row++ {
-		first, y := row/j.outHeight*j.inHeight, blendAt(j.position(row%j.outHeight, step), j.inHeight)
+		first := row / j.outHeight * j.inHeight
+		y := blendAt(j.position(row%j.outHeight, step), j.inHeight)
 		if below.index == first+y.low && above.index != below.index {
 			above, below = below, above
 		}

@@ -33,7 +33,8 @@ type contrastJob struct {
 
 func (j contrastJob) Run(_, lo, hi int) {
 	for index := lo; index < hi; index++ {
-		dst, src := j.dst[index*j.imageSize:][:j.imageSize], j.src[index*j.imageSize:][:j.imageSize]
+		dst := j.dst[index*j.imageSize:][:j.imageSize]
+		src := j.src[index*j.imageSize:][:j.imageSize]
 		for c := range j.channels {
 			var sum float64
 			for i := c; i < len(src); i += j.channels {

@@ -41,7 +41,8 @@ func (k *cropAndResize) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	job := cropJob{cropAndResize: k, resizing: r, boxes: tensor.Flat[float32](ctx.Input(1)), sources: tensor.Flat[int32](ctx.Input(2))}
 	crops := len(job.sources)
-	if job.out, err = kernelkit.Output[float32](ctx, 0, crops, r.outHeight, r.outWidth, r.channels); err != nil || crops == 0 {
+	job.out, err = kernelkit.Output[float32](ctx, 0, crops, r.outHeight, r.outWidth, r.channels)
+	if err != nil || crops == 0 {
 		return err
 	}
 	if job.images, err = allFloats(ctx, k.table, ctx.Input(0)); err != nil {
@@ -122,10 +123,13 @@ func (j cropJob) Run(worker, lo, hi int) {
 }
 
 func (j *cropJob) cropRows(worker, crop, lo, hi int) {
-	box, inRow, outRow := j.boxes[4*crop:], j.inRow(), j.outRow()
+	box := j.boxes[4*crop:]
+	inRow := j.inRow()
+	outRow := j.outRow()
 	columns, skipped := j.insideColumns(worker, j.axis(box[1], box[3], j.inWidth, j.outWidth))
 	from, to := skipped*j.channels, (skipped+len(columns.low))*j.channels
-	vertical, pixels := j.axis(box[0], box[2], j.inHeight, j.outHeight), j.images[int(j.sources[crop])*j.inHeight*inRow:]
+	vertical := j.axis(box[0], box[2], j.inHeight, j.outHeight)
+	pixels := j.images[int(j.sources[crop])*j.inHeight*inRow:]
 	below := j.rows.of(worker)[:to-from]
 	for row := lo; row < hi; row++ {
 		dst := j.out[row*outRow:][:outRow]
@@ -136,7 +140,8 @@ func (j *cropJob) cropRows(worker, crop, lo, hi int) {
 		}
 		kernelkit.Fill(dst[:from], j.outside)
 		kernelkit.Fill(dst[to:], j.outside)
-		if dst = dst[from:to]; j.isNearest {
+		dst = dst[from:to]
+		if j.isNearest {
 			gatherPixels(dst, pixels[y.low*inRow:], columns.low, j.channels)
 			continue
 		}
@@ -148,7 +153,8 @@ func (j *cropJob) cropRows(worker, crop, lo, hi int) {
 
 // insideColumns returns the samples that fall on the image, which are consecutive, and how many come before.
 func (j *cropJob) insideColumns(worker int, horizontal cropAxis) (inside blends, skipped int) {
-	columns, count := j.columns.slice(worker*j.outWidth, (worker+1)*j.outWidth), 0
+	columns := j.columns.slice(worker*j.outWidth, (worker+1)*j.outWidth)
+	count := 0
 	for x := range j.outWidth {
 		if point, isInside := horizontal.sample(x); isInside {
 			columns.set(count, point, j.channels)

@@ -55,10 +55,12 @@ func (d bicubicDesign) design(ctx *fallback.OpKernelContext, _, in, out int) (ax
 	step := d.step(in, out)
 	for i := range out {
 		position := d.position(i, step)
-		pixel, offset := int(floor(position)), math.RoundToEven(float64(position-floor(position))*resolution)/resolution
+		pixel := int(floor(position))
+		offset := math.RoundToEven(float64(position-floor(position))*resolution) / resolution
 		weights := f.setRun(i, clamp(pixel-1, 0, in-1), clamp(pixel+2, 0, in-1))
 		for tap := -1; tap <= 2; tap++ {
-			source, distance := clamp(pixel+tap, 0, in-1), math.Abs(float64(tap)-offset)
+			source := clamp(pixel+tap, 0, in-1)
+			distance := math.Abs(float64(tap) - offset)
 			if !d.halfPixel {
 				weights[source-f.first[i]] += float32(cubic(-0.75, distance))
 			} else if source == pixel+tap {
@@ -177,7 +179,8 @@ func (d scaleDesign) design(ctx *fallback.OpKernelContext, axis, in, out int) (a
 	if err := cmp.Or(kernelkit.CheckShape(ctx.Input(2), "scale", 2), kernelkit.CheckShape(ctx.Input(3), "translation", 2)); err != nil {
 		return axisFilter{}, err
 	}
-	scale, translation := tensor.Flat[float32](ctx.Input(2))[axis], tensor.Flat[float32](ctx.Input(3))[axis]
+	scale := tensor.Flat[float32](ctx.Input(2))[axis]
+	translation := tensor.Flat[float32](ctx.Input(3))[axis]
 	step, spread := 1/scale, float32(1)
 	if scale <= 0 || !isFinite(step) {
 		return axisFilter{}, status.Errorf(status.InvalidArgument, "scale must be positive, got %v", scale)
@@ -195,7 +198,8 @@ func (d scaleDesign) design(ctx *fallback.OpKernelContext, axis, in, out int) (a
 		if isInside := centre >= 0 && centre <= end; !isInside {
 			continue
 		}
-		first, last := min(int(clamp(ceil(centre-reach-0.5), 0, end)), in-1), min(int(clamp(floor(centre+reach-0.5), 0, end)), in-1)
+		first := min(int(clamp(ceil(centre-reach-0.5), 0, end)), in-1)
+		last := min(int(clamp(floor(centre+reach-0.5), 0, end)), in-1)
 		weights := f.setRun(i, first, last)
 		for tap := range weights {
 			weights[tap] = float32(d.weight(float64(abs((float32(first+tap) + 0.5 - centre) * (1 / spread)))))

@@ -28,7 +28,9 @@ type paddedConv struct {
 }
 
 func newPaddedConv(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k, attrs, filter := new(paddedConv), c.Attrs(), c.NumInputs()-1
+	k := new(paddedConv)
+	attrs := c.Attrs()
+	filter := c.NumInputs() - 1
 	var resizeErr, padErr, convolveErr error
 	if corners := attrs["resize_align_corners"]; corners != nil {
 		k.alignment.corners = corners.GetB()
@@ -50,7 +52,9 @@ func newPaddedConv(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 }
 
 func (k *paddedConv) Compute(ctx *fallback.OpKernelContext) (err error) {
-	images, paddings, filter := ctx.Input(0), ctx.Input(ctx.NumInputs()-2), ctx.Input(ctx.NumInputs()-1)
+	images := ctx.Input(0)
+	paddings := ctx.Input(ctx.NumInputs() - 2)
+	filter := ctx.Input(ctx.NumInputs() - 1)
 	switch {
 	case k.resize == nil:
 	case images.DType() == tensor.Float64:
@@ -89,15 +93,22 @@ func resizeFloat64(ctx *fallback.OpKernelContext, a alignment, images, size *ten
 	if err != nil {
 		return nil, err
 	}
-	in, out := tensor.Flat[float64](images), tensor.Flat[float64](resized)
-	down, across := a.step(r.inHeight, r.outHeight), a.step(r.inWidth, r.outWidth)
+	in := tensor.Flat[float64](images)
+	out := tensor.Flat[float64](resized)
+	down := a.step(r.inHeight, r.outHeight)
+	across := a.step(r.inWidth, r.outWidth)
 	return resized, ctx.ParallelFor(r.batch*r.outHeight, 3*float64(r.outRow()), func(lo, hi int) {
 		for row := lo; row < hi; row++ {
-			first, y := row/r.outHeight*r.inHeight, blendAt(a.position(row%r.outHeight, down), r.inHeight)
-			above, below, dst := in[(first+y.low)*r.inRow():], in[(first+y.high)*r.inRow():], out[row*r.outRow():]
+			first := row / r.outHeight * r.inHeight
+			y := blendAt(a.position(row%r.outHeight, down), r.inHeight)
+			above := in[(first+y.low)*r.inRow():]
+			below := in[(first+y.high)*r.inRow():]
+			dst := out[row*r.outRow():]
 			for column := range r.outWidth {
 				x := blendAt(a.position(column, across), r.inWidth)
-				left, right, t := x.low*r.channels, x.high*r.channels, float64(x.fraction)
+				left := x.low * r.channels
+				right := x.high * r.channels
+				t := float64(x.fraction)
 				for c := range r.channels {
 					dst[column*r.channels+c] = lerp(lerp(above[left+c], above[right+c], t), lerp(below[left+c], below[right+c], t), float64(y.fraction))
 				}

@@ -29,7 +29,8 @@ func (a alignment) nearest(i int, step float32, size int) int {
 	if a.halfPixel {
 		position += 0.5
 	}
-	if position *= step; a.corners {
+	position *= step
+	if a.corners {
 		position = round(position)
 	}
 	return clamp(int(position), 0, size-1)
@@ -73,7 +74,9 @@ type nearestJob[Word tensor.Unsigned] struct {
 }
 
 func (j nearestJob[Word]) Run(_, lo, hi int) {
-	inRow, outRow, step := j.inRow(), j.outRow(), j.step(j.inHeight, j.outHeight)
+	inRow := j.inRow()
+	outRow := j.outRow()
+	step := j.step(j.inHeight, j.outHeight)
 	for row, previous := lo, -1; row < hi; row++ {
 		source := row/j.outHeight*j.inHeight + j.nearest(row%j.outHeight, step, j.inHeight)
 		if dst := j.out[row*outRow:][:outRow]; source == previous {

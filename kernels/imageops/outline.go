@@ -30,7 +30,8 @@ func drawBoxes(ctx *fallback.OpKernelContext) error {
 	if err := cmp.Or(kernelkit.CheckRank(images, "the images", 4), kernelkit.CheckRank(boxes, "boxes", 3)); err != nil {
 		return err
 	}
-	c, count := canvas{height: images.Dim(1), width: images.Dim(2), channels: images.Dim(3)}, boxes.Dim(1)
+	c := canvas{height: images.Dim(1), width: images.Dim(2), channels: images.Dim(3)}
+	count := boxes.Dim(1)
 	if c.channels != 1 && c.channels != 3 && c.channels != 4 {
 		return status.Errorf(status.InvalidArgument, "the images must have 1, 3 or 4 channels, got shape %s", images.Shape())
 	}
@@ -42,7 +43,8 @@ func drawBoxes(ctx *fallback.OpKernelContext) error {
 	if err != nil || out.Len() == 0 {
 		return err
 	}
-	pixels, edges := tensor.Flat[float32](out), tensor.Flat[float32](boxes)
+	pixels := tensor.Flat[float32](out)
+	edges := tensor.Flat[float32](boxes)
 	for i := range len(edges) / len(box{}) {
 		c.pixels = pixels[i/count*c.height*c.width*c.channels:]
 		c.outline((*box)(edges[i*len(box{}):]), colors[i%count*stride%len(colors):][:c.channels])
@@ -72,7 +74,10 @@ type canvas struct {
 // outline draws the edges of a box that lie on the canvas. A box with flipped corners has none.
 func (c *canvas) outline(b *box, paint []float32) {
 	place := func(edge float32, size int) int { return int(clamp(edge*float32(size-1), -1, float32(size))) }
-	top, left, bottom, right := place(b[0], c.height), place(b[1], c.width), place(b[2], c.height), place(b[3], c.width)
+	top := place(b[0], c.height)
+	left := place(b[1], c.width)
+	bottom := place(b[2], c.height)
+	right := place(b[3], c.width)
 	if top > bottom || left > right {
 		return
 	}

@@ -50,7 +50,8 @@ func (m fillMode) fold(x float32, size int) float32 {
 	case size == 1:
 		return 0
 	case m == fillReflect:
-		if x -= 2 * length * whole(x/(2*length)); x < -length {
+		x -= 2 * length * whole(x/(2*length))
+		if x < -length {
 			x += 2 * length
 		} else if x < 0 {
 			x = -x - 1
@@ -131,9 +132,11 @@ func (j projectionJob[T]) Run(_, lo, hi int) {
 	for row := lo; row < hi; row++ {
 		index, outY := row/j.outHeight, float32(row%j.outHeight)
 		m := (*[transformLen]float32)(j.transforms[index*transformLen%len(j.transforms):])
-		pixels, dst := j.images[index*j.inHeight*j.inRow():], j.out[row*j.outRow():]
+		pixels := j.images[index*j.inHeight*j.inRow():]
+		dst := j.out[row*j.outRow():]
 		for column := range j.outWidth {
-			out, outX := dst[column*j.channels:][:j.channels], float32(column)
+			out := dst[column*j.channels:][:j.channels]
+			outX := float32(column)
 			depth := mulAdd(m[6], outX, m[7]*outY) + 1
 			x := j.mode.fold((mulAdd(m[0], outX, m[1]*outY)+m[2])/depth, j.inWidth)
 			y := j.mode.fold((mulAdd(m[3], outX, m[4]*outY)+m[5])/depth, j.inHeight)
@@ -159,8 +162,10 @@ func (j *projectionJob[T]) pixel(pixels []T, y, x float32) []T {
 func (j *projectionJob[T]) interpolate(out, pixels []T, y, x float32) {
 	top, left := floor(y), floor(x)
 	bottom, right := top+1, left+1
-	topLeft, topRight := j.pixel(pixels, top, left), j.pixel(pixels, top, right)
-	bottomLeft, bottomRight := j.pixel(pixels, bottom, left), j.pixel(pixels, bottom, right)
+	topLeft := j.pixel(pixels, top, left)
+	topRight := j.pixel(pixels, top, right)
+	bottomLeft := j.pixel(pixels, bottom, left)
+	bottomRight := j.pixel(pixels, bottom, right)
 	for c := range out {
 		above := (right-x)*float32(topLeft[c]) + (x-left)*float32(topRight[c])
 		below := (right-x)*float32(bottomLeft[c]) + (x-left)*float32(bottomRight[c])

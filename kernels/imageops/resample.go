@@ -95,7 +95,9 @@ type resampleJob struct {
 }
 
 func (j resampleJob) Run(worker, lo, hi int) {
-	inRow, outRow, memory := j.inRow(), j.outRow(), j.rows.of(worker)
+	inRow := j.inRow()
+	outRow := j.outRow()
+	memory := j.rows.of(worker)
 	mixed, buffer := memory[:inRow], memory[inRow:]
 	for row := lo; row < hi; row++ {
 		y := row % j.outHeight
@@ -111,7 +113,9 @@ func (j resampleJob) Run(worker, lo, hi int) {
 func (j *resampleJob) filterRow(dst, src []float32) {
 	channels := j.channels
 	for x, first := range j.horizontal.first {
-		out, in, weights := dst[x*channels:][:channels], src[first*channels:], j.horizontal.weightsOf(x)
+		out := dst[x*channels:][:channels]
+		in := src[first*channels:]
+		weights := j.horizontal.weightsOf(x)
 		if channels >= vectorChannels {
 			clear(out)
 			for i, weight := range weights {

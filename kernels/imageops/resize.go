@@ -28,7 +28,8 @@ const halfPixelAttr = "half_pixel_centers: bool = false"
 type alignment struct{ corners, halfPixel bool }
 
 func readAlignment(c *fallback.OpKernelConstruction) (a alignment, err error) {
-	if err = c.GetAttr("align_corners", &a.corners); err == nil && c.HasAttr("half_pixel_centers") {
+	err = c.GetAttr("align_corners", &a.corners)
+	if err == nil && c.HasAttr("half_pixel_centers") {
 		err = c.GetAttr("half_pixel_centers", &a.halfPixel)
 	}
 	if a.corners && a.halfPixel {

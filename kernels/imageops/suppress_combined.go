@@ -90,7 +90,8 @@ func (k *combinedSuppression) Compute(ctx *fallback.OpKernelContext) error {
 		counts[index] = int32(min(len(best), size))
 		for i, found := range best[:counts[index]] {
 			at := index*size + i
-			scores[at], classes[at] = found.score, float32(found.class)
+			scores[at] = found.score
+			classes[at] = float32(found.class)
 			for j, edge := range found.box {
 				if k.clips {
 					edge = clamp(edge, 0, 1)
@@ -104,7 +105,8 @@ func (k *combinedSuppression) Compute(ctx *fallback.OpKernelContext) error {
 
 // selectByClass returns the survivors of each class of each image.
 func selectByClass(ctx *fallback.OpKernelContext, all classDetections, rule selectionRule) ([][]detection, error) {
-	call, byClass := ctx.Context(), make([][]detection, all.batch*all.classes)
+	call := ctx.Context()
+	byClass := make([][]detection, all.batch*all.classes)
 	err := ctx.ParallelFor(len(byClass), 5*float64(all.count), func(lo, hi int) {
 		var s selector
 		for i := lo; i < hi; i++ {

@@ -41,7 +41,8 @@ func flatHistogram(ctx *fallback.OpKernelContext) (histograms, error) {
 }
 
 func denseHistograms(ctx *fallback.OpKernelContext) (h histograms, err error) {
-	if h.values = ctx.Input(0); h.values.Rank() < 2 {
+	h.values = ctx.Input(0)
+	if h.values.Rank() < 2 {
 		return h, nil
 	}
 	h.rows, err = fallback.Scratch[int](ctx, h.values.Len())
@@ -72,7 +73,8 @@ func raggedHistograms(ctx *fallback.OpKernelContext) (h histograms, err error) {
 }
 
 func sparseHistograms(ctx *fallback.OpKernelContext) (h histograms, err error) {
-	indices, shape := ctx.Input(0), kernelkit.SmallInts(ctx.Input(2))
+	indices := ctx.Input(0)
+	shape := kernelkit.SmallInts(ctx.Input(2))
 	h.values = ctx.Input(1)
 	err = cmp.Or(kernelkit.CheckRank(h.values, "values", 1), kernelkit.CheckShape(indices, "indices", h.values.Len(), len(shape)))
 	if err != nil || len(shape) < 2 {
@@ -84,7 +86,9 @@ func sparseHistograms(ctx *fallback.OpKernelContext) (h histograms, err error) {
 	for i := range h.values.Len() {
 		h.rows[i] = h.rows[i*len(shape)]
 	}
-	h.rows, h.height, h.hasRows = h.rows[:h.values.Len()], shape[0], true
+	h.rows = h.rows[:h.values.Len()]
+	h.height = shape[0]
+	h.hasRows = true
 	return h, kernelkit.CheckIndices(h.rows, "the row of indices", max(h.height, 0))
 }
 

@@ -28,7 +28,8 @@ func splitIndexShape(indices *tensor.Tensor, target tensor.Shape) (outer tensor.
 	if err := kernelkit.CheckMinRank(indices, "indices", 1); err != nil {
 		return nil, 0, err
 	}
-	if depth = indices.Dim(-1); depth > len(target) {
+	depth = indices.Dim(-1)
+	if depth > len(target) {
 		return nil, 0, status.Errorf(status.InvalidArgument, "indices of shape %s have more coordinates than shape %s has axes",
 			indices.Shape(), target)
 	}
@@ -47,7 +48,8 @@ func (p indexPolicy) flatten(ctx *fallback.OpKernelContext, indices *tensor.Tens
 	}
 	for i := range positions {
 		point := coordinates[i*len(dims):][:len(dims)]
-		if positions[i] = kernelkit.Position(point, dims); positions[i] < 0 && !p.ignoresBad {
+		positions[i] = kernelkit.Position(point, dims)
+		if positions[i] < 0 && !p.ignoresBad {
 			return nil, status.Errorf(status.InvalidArgument, "indices[%d] = %s is outside the sizes %s", i, tensor.Shape(point), dims)
 		}
 	}

@@ -86,10 +86,12 @@ func newGather(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 
 // axes returns how many axes params and indices share, and the axis that is gathered.
 func (k *gather) axes(ctx *fallback.OpKernelContext, params, indices *tensor.Tensor) (batchDims, axis int, err error) {
-	if batchDims = k.batchDims; batchDims < 0 {
+	batchDims = k.batchDims
+	if batchDims < 0 {
 		batchDims += indices.Rank()
 	}
-	if axis = batchDims; ctx.NumInputs() > 2 {
+	axis = batchDims
+	if ctx.NumInputs() > 2 {
 		if axis, err = kernelkit.Int(ctx.Input(2), "axis"); err != nil {
 			return 0, 0, err
 		}

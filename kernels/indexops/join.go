@@ -49,7 +49,8 @@ func (*join) read(ctx *fallback.OpKernelContext, t, indices *tensor.Tensor) (par
 	if indices == nil {
 		return part, t.Shape()[:t.Rank()-1], nil
 	}
-	if part.table = t.Bytes(); part.width > 0 {
+	part.table = t.Bytes()
+	if part.width > 0 {
 		part.rows, err = kernelkit.CheckedIndices(ctx, indices, "indices", t.Dim(0))
 	}
 	return part, indices.Shape(), err
@@ -82,7 +83,8 @@ func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	if k.Stacks {
 		shape = append(shape[:len(leading)], k.Parts, job.parts[0].width)
 	}
-	job.scale, job.shift = tensor.Flat[float32](ctx.Input(k.ScaleInput())), tensor.Flat[float32](ctx.Input(k.ShiftInput()))
+	job.scale = tensor.Flat[float32](ctx.Input(k.ScaleInput()))
+	job.shift = tensor.Flat[float32](ctx.Input(k.ShiftInput()))
 	if n := len(job.scale); n != len(job.shift) || n > 0 && n != shape[len(shape)-1] {
 		return status.Errorf(status.InvalidArgument, "scale and shift have %d and %d elements, for a result of shape %s", n, len(job.shift), shape.String())
 	}

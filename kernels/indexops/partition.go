@@ -47,7 +47,8 @@ func partition(ctx *fallback.OpKernelContext) error {
 // stitch leaves zeros in the rows that no index names.
 func stitch(ctx *fallback.OpKernelContext) error {
 	count := ctx.NumInputs() / 2
-	indices, parts := ctx.Inputs()[:count], ctx.Inputs()[count:]
+	indices := ctx.Inputs()[:count]
+	parts := ctx.Inputs()[count:]
 	var inner tensor.Shape
 	height := 0
 	for i, part := range parts {

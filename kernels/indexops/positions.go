@@ -77,7 +77,8 @@ func invertPermutation(ctx *fallback.OpKernelContext) error {
 }
 
 func unravelIndex(ctx *fallback.OpKernelContext) error {
-	indices, dims := ctx.Input(0), tensor.Shape(kernelkit.SmallInts(ctx.Input(1)))
+	indices := ctx.Input(0)
+	dims := tensor.Shape(kernelkit.SmallInts(ctx.Input(1)))
 	total, err := dims.CheckedLen()
 	if err = cmp.Or(err, kernelkit.CheckRank(ctx.Input(1), "dims", 1)); err != nil {
 		return err

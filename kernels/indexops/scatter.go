@@ -151,7 +151,9 @@ func (s *scatterer) intoVariableRows(ctx *fallback.OpKernelContext) error {
 
 // intoWrappedRows takes its indices modulo the number of rows.
 func (s *scatterer) intoWrappedRows(ctx *fallback.OpKernelContext) error {
-	x, indices, updates := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+	x := ctx.Input(0)
+	indices := ctx.Input(1)
+	updates := ctx.Input(2)
 	if err := cmp.Or(kernelkit.CheckMinRank(x, "x", 1), kernelkit.CheckRank(indices, "i", 1)); err != nil {
 		return err
 	}

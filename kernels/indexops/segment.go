@@ -27,7 +27,9 @@ func init() {
 		"Mean": {scatter.Add, byCount}, "SqrtN": {scatter.Add, byRootOfCount},
 	}
 	for _, name := range []string{"Sum", "Prod", "Max", "Min", "Mean"} {
-		reduction, types, dtypes := reductions[name], "T: numbertype", kernelkit.Numbers
+		reduction := reductions[name]
+		types := "T: numbertype"
+		dtypes := kernelkit.Numbers
 		if name == "Max" || name == "Min" {
 			types, dtypes = "T: realnumbertype", kernelkit.Reals
 		}
@@ -45,7 +47,9 @@ func init() {
 			Shape(unsortedSegmentShape), reduction.newUnsorted, fallback.TypeConstraint("T", dtypes...))
 	}
 	for _, name := range []string{"Sum", "Mean", "SqrtN"} {
-		reduction, types, dtypes := reductions[name], "T: {bfloat16, half, float, double}", kernelkit.Floats
+		reduction := reductions[name]
+		types := "T: {bfloat16, half, float, double}"
+		dtypes := kernelkit.Floats
 		if name == "Sum" {
 			types, dtypes = "T: realnumbertype", kernelkit.Reals
 		}
@@ -54,7 +58,8 @@ func init() {
 			return opmeta.Op(name).Input("data: T", "indices: Tidx", "segment_ids: Tsegmentids").
 				Attr(types, "Tidx: {int32, int64} = DT_INT32").Shape(segmentShape)
 		}
-		plain, counted := "SparseSegment"+name, "SparseSegment"+name+"WithNumSegments"
+		plain := "SparseSegment" + name
+		counted := "SparseSegment" + name + "WithNumSegments"
 		reduction.defineSorted(plain, dtypes, start(plain).Attr(idType, gradient))
 		reduction.defineSorted(counted, dtypes, start(counted).Input("num_segments: Tnumsegments").Attr(segmentCountType, idType, gradient))
 	}
@@ -99,7 +104,8 @@ func (k *sortedSegments) Compute(ctx *fallback.OpKernelContext) error {
 	case scatter.Min, scatter.Max:
 		strided.Scatter(out, data, rows.To, rows.Width) // any member will do as the start
 	}
-	if err = cmp.Or(err, k.combiner.Apply(ctx, out, data, rows)); err != nil || k.scaling == unscaled {
+	err = cmp.Or(err, k.combiner.Apply(ctx, out, data, rows))
+	if err != nil || k.scaling == unscaled {
 		return err
 	}
 	counts, err := kernelkit.CountIDs(ctx, rows.To, segments)
@@ -117,7 +123,9 @@ func readSortedSegments(ctx *fallback.OpKernelContext) (rows scatter.Rows, segme
 	count := data.Dim(0)
 	if ctx.NumInputs() > 2 {
 		rows.From, err = kernelkit.CheckedIndices(ctx, ctx.Input(1), "indices", count)
-		ids, count, err = ctx.Input(2), len(rows.From), cmp.Or(kernelkit.CheckRank(ctx.Input(1), "indices", 1), err)
+		ids = ctx.Input(2)
+		count = len(rows.From)
+		err = cmp.Or(kernelkit.CheckRank(ctx.Input(1), "indices", 1), err)
 	}
 	if err = cmp.Or(err, kernelkit.CheckShape(ids, "segment_ids", count)); err != nil {
 		return rows, 0, err
@@ -144,7 +152,8 @@ type unsortedSegments struct {
 }
 
 func (r segmentReduction) newUnsorted(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k, dtype := &unsortedSegments{combiner: scatter.New(c, r.op)}, c.OutputDType(0)
+	k := &unsortedSegments{combiner: scatter.New(c, r.op)}
+	dtype := c.OutputDType(0)
 	switch r.op {
 	case scatter.Mul:
 		k.start = kernelkit.One(dtype)

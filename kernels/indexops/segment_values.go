@@ -54,12 +54,14 @@ func toReal[T tensor.Real](x float64) T {
 }
 
 func divideRows[T tensor.Number](s scaling, sums *tensor.Tensor, counts []int, convert func(float64) T) {
-	values, width := tensor.Flat[T](sums), sums.Len()/len(counts)
+	values := tensor.Flat[T](sums)
+	width := sums.Len() / len(counts)
 	for segment, count := range counts {
 		if count < 2 {
 			continue
 		}
-		row, size := values[segment*width:][:width], float64(count)
+		row := values[segment*width:][:width]
+		size := float64(count)
 		if s == byRootOfCount {
 			size = math.Sqrt(size)
 		}

@@ -50,7 +50,8 @@ func unique(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(strided.Gather(ctx, out, x, selection), kernelkit.SetInts(ctx, 1, ids, len(ids))); err != nil || ctx.NumOutputs() == 2 {
+	err = cmp.Or(strided.Gather(ctx, out, x, selection), kernelkit.SetInts(ctx, 1, ids, len(ids)))
+	if err != nil || ctx.NumOutputs() == 2 {
 		return err
 	}
 	counts, err := kernelkit.CountIDs(ctx, ids, shape[axis])

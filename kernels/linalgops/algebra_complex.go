@@ -65,7 +65,8 @@ func (complexAlgebra) Cholesky(a complexMatrix) bool {
 // QR uses Householder reflections, and leaves real numbers on the diagonal of r. It works on adjoints, whose
 // rows are the columns.
 func (complexAlgebra) QR(a complexMatrix, qCols int) (q, r complexMatrix) {
-	columns, basis := a.adjoint(), identity[complex128](qCols, a.rows)
+	columns := a.adjoint()
+	basis := identity[complex128](qCols, a.rows)
 	mirrors := make([]reflection, min(a.rows, a.cols))
 	for k := range mirrors {
 		mirrors[k] = newReflection(columns.row(k)[k:])
@@ -129,17 +130,21 @@ func (c complexAlgebra) SVD(a complexMatrix, uCols, vCols int) (s []float64, u, 
 		s, v, u, converged = c.SVD(a.adjoint(), vCols, uCols)
 		return s, u, v, converged
 	}
-	columns, basis := a.adjoint(), identity[complex128](a.cols, a.cols)
+	columns := a.adjoint()
+	basis := identity[complex128](a.cols, a.cols)
 	converged = orthogonalizeRows(columns, basis)
-	lengths, order := make([]float64, a.cols), make([]int, a.cols)
+	lengths := make([]float64, a.cols)
+	order := make([]int, a.cols)
 	for j := range order {
 		lengths[j], order[j] = norm(columns.row(j)), j
 	}
 	slices.SortFunc(order, func(i, j int) int { return cmp.Compare(lengths[j], lengths[i]) })
-	sortedColumns, sortedBasis := complexMatrix{rows: a.cols, cols: a.rows}, complexMatrix{rows: a.cols, cols: a.cols}
+	sortedColumns := complexMatrix{rows: a.cols, cols: a.rows}
+	sortedBasis := complexMatrix{rows: a.cols, cols: a.cols}
 	for _, j := range order {
 		s = append(s, lengths[j])
-		sortedColumns.data, sortedBasis.data = append(sortedColumns.data, columns.row(j)...), append(sortedBasis.data, basis.row(j)...)
+		sortedColumns.data = append(sortedColumns.data, columns.row(j)...)
+		sortedBasis.data = append(sortedBasis.data, basis.row(j)...)
 	}
 	if uCols == 0 {
 		return s, u, v, converged
@@ -159,7 +164,9 @@ func orthogonalizeRows(m, witness complexMatrix) (converged bool) {
 		converged = true
 		for i := range m.rows {
 			for j := range i {
-				first, second, overlap := norm(m.row(j)), norm(m.row(i)), innerProduct(m.row(j), m.row(i))
+				first := norm(m.row(j))
+				second := norm(m.row(i))
+				overlap := innerProduct(m.row(j), m.row(i))
 				if min(first, second) <= negligible || cmplx.Abs(overlap) <= float64(m.cols)*epsilon*first*second {
 					continue
 				}

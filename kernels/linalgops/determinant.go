@@ -39,7 +39,8 @@ func logDeterminant[W number](ctx *fallback.OpKernelContext) error {
 
 // signAndLogarithm gives a determinant in a form that does not overflow. That of a singular matrix has sign 0.
 func signAndLogarithm[W number](a matrix[W]) (sign W, logarithm float64) {
-	if sign = 1; a.rows == 0 {
+	sign = 1
+	if a.rows == 0 {
 		return sign, 0
 	}
 	for i, pivot := range algebraOf[W]().LU(a) {

@@ -56,7 +56,8 @@ func lu[W number](ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	err = b.forEach(out, func(i int) error {
-		a, order := load[W](input, i), orders[i*b.rows:][:b.rows]
+		a := load[W](input, i)
+		order := orders[i*b.rows:][:b.rows]
 		for row := range order {
 			order[row] = row
 		}
@@ -84,7 +85,8 @@ func newQR[W number](c *fallback.OpKernelConstruction) (fallback.OpKernel, error
 		if isFull {
 			qCols = b.rows
 		}
-		qs, rs := b.output(0, b.rows, qCols), b.output(1, qCols, b.cols)
+		qs := b.output(0, b.rows, qCols)
+		rs := b.output(1, qCols, b.cols)
 		return b.forEach(qs, func(i int) error {
 			if b.cols == 0 {
 				identity[W](b.rows, qCols).store(qs, i)
@@ -112,14 +114,16 @@ func newEigen[W number](c *fallback.OpKernelConstruction) (fallback.OpKernel, er
 		}
 		return b.forEach(allValues, func(i int) error {
 			a := load[W](input, i)
-			if a.clearAboveDiagonal(); !a.isFinite() {
+			a.clearAboveDiagonal()
+			if !a.isFinite() {
 				return status.Errorf(status.InvalidArgument, "the matrix holds NaN or an infinity")
 			}
 			values, vectors, converged := algebraOf[W]().Eigen(a, wantVectors)
 			if !converged {
 				return status.Errorf(status.InvalidArgument, "the eigenvalues did not converge")
 			}
-			if column[W](values...).store(allValues, i); wantVectors {
+			column[W](values...).store(allValues, i)
+			if wantVectors {
 				vectors.store(allVectors, i)
 			}
 			return nil
@@ -151,7 +155,8 @@ func (k *svd[W]) Compute(ctx *fallback.OpKernelContext) error {
 	if k.isFull {
 		uCols, vCols = b.rows, b.cols
 	}
-	us, vs := b.output(1, b.rows, uCols), b.output(2, b.cols, vCols)
+	us := b.output(1, b.rows, uCols)
+	vs := b.output(2, b.cols, vCols)
 	larger := us
 	if b.cols > b.rows {
 		larger = vs
@@ -171,7 +176,9 @@ func singularValues[W number](a matrix[W], uCols, vCols int) (s []float64, u, v 
 		return nil, identity[W](a.rows, uCols), identity[W](a.cols, vCols), nil
 	}
 	if !a.isFinite() {
-		s, u, v = make([]float64, min(a.rows, a.cols)), newMatrix[W](a.rows, uCols), newMatrix[W](a.cols, vCols)
+		s = make([]float64, min(a.rows, a.cols))
+		u = newMatrix[W](a.rows, uCols)
+		v = newMatrix[W](a.cols, vCols)
 		kernelkit.Fill(s, math.NaN())
 		kernelkit.Fill(u.data, fromReal[W](math.NaN()))
 		kernelkit.Fill(v.data, fromReal[W](math.NaN()))

@@ -79,7 +79,9 @@ func newSolve[W number](c *fallback.OpKernelConstruction) (fallback.OpKernel, er
 	var isAdjoint bool
 	err := c.GetAttr("adjoint", &isAdjoint)
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
-		b, input, rhs := newSquareBatch(ctx), ctx.Input(0), ctx.Input(1)
+		b := newSquareBatch(ctx)
+		input := ctx.Input(0)
+		rhs := ctx.Input(1)
 		if err := b.checkRightSide(rhs); err != nil {
 			return err
 		}
@@ -96,7 +98,9 @@ func newTriangularSolve[W number](c *fallback.OpKernelConstruction) (fallback.Op
 }
 
 func (k *triangularSolve[W]) Compute(ctx *fallback.OpKernelContext) error {
-	b, input, rhs := newSquareBatch(ctx), ctx.Input(0), ctx.Input(1)
+	b := newSquareBatch(ctx)
+	input := ctx.Input(0)
+	rhs := ctx.Input(1)
 	if err := cmp.Or(b.err, kernelkit.CheckMinRank(rhs, "rhs", 2)); err != nil {
 		return err
 	}
@@ -114,7 +118,8 @@ func (k *triangularSolve[W]) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	out := b.output(0, b.rows, rhs.Dim(-1))
 	return b.forEach(out, func(i int) error {
-		a, x := load[W](input, plan.Offset(0, i)), load[W](rhs, plan.Offset(1, i))
+		a := load[W](input, plan.Offset(0, i))
+		x := load[W](rhs, plan.Offset(1, i))
 		if k.isAdjoint {
 			a = a.adjoint()
 		}
@@ -133,7 +138,9 @@ func newLeastSquares[W number](c *fallback.OpKernelConstruction) (fallback.OpKer
 }
 
 func (k *leastSquares[W]) Compute(ctx *fallback.OpKernelContext) error {
-	b, input, rhs := newBatch(ctx), ctx.Input(0), ctx.Input(1)
+	b := newBatch(ctx)
+	input := ctx.Input(0)
+	rhs := ctx.Input(1)
 	ridge, err := kernelkit.Scalar[float64](ctx.Input(2), "l2_regularizer")
 	if err = cmp.Or(b.checkRightSide(rhs), err); err != nil {
 		return err

@@ -105,7 +105,9 @@ func remove(ctx *fallback.OpKernelContext, t *table) error {
 }
 
 func importPairs(ctx *fallback.OpKernelContext, t *table) error {
-	keys, values, check := ctx.Input(1), ctx.Input(2), t.checkPairs
+	keys := ctx.Input(1)
+	values := ctx.Input(2)
+	check := t.checkPairs
 	if t.kind == dense {
 		check = t.checkBuckets
 	}
@@ -141,7 +143,8 @@ func export(ctx *fallback.OpKernelContext, t *table) error {
 	if t.entries == nil {
 		return status.Errorf(status.Aborted, "table %q is not initialised", t.name)
 	}
-	rows, shapes := t.entries.index.rows(), [...]tensor.Shape{t.keyShape, t.valueShape}
+	rows := t.entries.index.rows()
+	shapes := [...]tensor.Shape{t.keyShape, t.valueShape}
 	for i, matrix := range [...]*tensor.Tensor{t.entries.keys, t.entries.values} {
 		if t.kind == dense {
 			shapes[i] = matrix.Shape()[1:]

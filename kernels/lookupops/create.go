@@ -33,7 +33,8 @@ func defineTables(name string, kind tableKind, attrs ...string) {
 	}
 	for _, op := range []*opmeta.Builder{first, second, anonymous} {
 		if kind == dense {
-			if op.Input("empty_key: key_dtype"); op != first {
+			op.Input("empty_key: key_dtype")
+			if op != first {
 				op.Input("deleted_key: key_dtype")
 			}
 		}

@@ -102,7 +102,10 @@ func (e *entries) gather(out *tensor.Tensor, rows []int, defaults *tensor.Tensor
 }
 
 func gatherAs[T any](out, values *tensor.Tensor, rows []int, defaults *tensor.Tensor, defaultStep int) {
-	dst, stored, missing, width := tensor.Flat[T](out), tensor.Flat[T](values), tensor.Flat[T](defaults), values.Dim(1)
+	dst := tensor.Flat[T](out)
+	stored := tensor.Flat[T](values)
+	missing := tensor.Flat[T](defaults)
+	width := values.Dim(1)
 	for i, row := range rows {
 		src, start := stored, row*width
 		if row < 0 {

@@ -104,7 +104,8 @@ func (m mapIndex[K]) remove(rows []int, keys *tensor.Tensor) {
 		if !ok {
 			row = absent
 		}
-		if rows[i] = row; row >= 0 {
+		rows[i] = row
+		if row >= 0 {
 			delete(m.rowOf, key)
 		}
 	}

@@ -55,7 +55,8 @@ func newArgExtreme[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.Op
 	least, greatest := limitsOf[T]()
 	table := kernelkit.Table(c)
 	loops := table.ReduceMax
-	if k.worst = least; k.seeksMinimum {
+	k.worst = least
+	if k.seeksMinimum {
 		k.worst, loops = greatest, table.ReduceMin
 	}
 	k.extremeOf, _ = any(loops.All).(func([]T) T)
@@ -121,7 +122,8 @@ func (j argJob[T]) Run(_, lo, hi int) {
 
 func (k *argExtreme[T]) searchRow(row []T) (index int) {
 	if k.extremeOf != nil && len(row) >= minVectorizedRow {
-		if index = slices.Index(row, k.extremeOf(row)); index >= 0 { // only NaN is not found
+		index = slices.Index(row, k.extremeOf(row))
+		if index >= 0 { // only NaN is not found
 			return index
 		}
 	}

@@ -27,7 +27,8 @@ func newCheckNumerics[T tensor.Float](c *fallback.OpKernelConstruction) (fallbac
 		values := tensor.Flat[T](ctx.Input(0))
 		total := fallback.Local[[1]T](ctx)
 		// A finite sum clears every term, and is much quicker to find than a culprit.
-		if sum.Rows(total[:], values, len(values)); total[0]*0 != 0 {
+		sum.Rows(total[:], values, len(values))
+		if total[0]*0 != 0 {
 			if found := describeNonFinite(values); found != "" {
 				return status.Errorf(status.InvalidArgument, "%q: the tensor had %s values", message, found)
 			}

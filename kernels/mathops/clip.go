@@ -74,7 +74,9 @@ type vectorizedClip struct {
 }
 
 func (k *vectorizedClip) Compute(ctx *fallback.OpKernelContext) error {
-	x, lo, hi := ctx.Input(0), tensor.Flat[float32](ctx.Input(1)), tensor.Flat[float32](ctx.Input(2))
+	x := ctx.Input(0)
+	lo := tensor.Flat[float32](ctx.Input(1))
+	hi := tensor.Flat[float32](ctx.Input(2))
 	if isUsual := ctx.Input(1).Rank() == 0 && ctx.Input(2).Rank() == 0 && lo[0] <= hi[0]; !isUsual {
 		return k.general.Compute(ctx)
 	}
@@ -101,7 +103,9 @@ func clip[T tensor.Real](dst, x, lo, hi []T) {
 
 func clipParts[T tensor.Complex](dst, x, lo, hi []T) {
 	for i := range dst {
-		z, low, high := complex128(x[i]), complex128(lo[i]), complex128(hi[i])
+		z := complex128(x[i])
+		low := complex128(lo[i])
+		high := complex128(hi[i])
 		dst[i] = T(complex(max(min(real(z), real(high)), real(low)), max(min(imag(z), imag(high)), imag(low))))
 	}
 }

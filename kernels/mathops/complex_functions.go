@@ -8,7 +8,8 @@ import (
 // These are the complex functions that math/cmplx lacks, or gets wrong for large arguments.
 
 func complexExpm1(z complex128) complex128 {
-	grown, halfSine := math.Expm1(real(z)), math.Sin(imag(z)/2)
+	grown := math.Expm1(real(z))
+	halfSine := math.Sin(imag(z) / 2)
 	return complex(grown-2*halfSine*halfSine*(grown+1), (grown+1)*math.Sin(imag(z)))
 }
 

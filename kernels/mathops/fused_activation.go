@@ -25,13 +25,15 @@ func vectorizedActivation(t *simd.Table, activation fused.Activation) unary[floa
 	cost := vectorFunctionCost
 	switch activation.Kind {
 	case simd.Identity:
-		loop, cost = func(dst, x []float32) { copy(dst, x) }, vectorCost
+		loop = func(dst, x []float32) { copy(dst, x) }
+		cost = vectorCost
 	case simd.Relu:
 		return vectorizedUnary(t, "Relu")
 	case simd.Relu6:
 		return vectorizedUnary(t, "Relu6")
 	case simd.LeakyRelu:
-		loop, cost = func(dst, x []float32) { t.LeakyRelu(dst, x, activation.Alpha) }, vectorCost
+		loop = func(dst, x []float32) { t.LeakyRelu(dst, x, activation.Alpha) }
+		cost = vectorCost
 	case simd.HardSigmoid:
 		loop, cost = t.HardSigmoid, vectorCost
 	case simd.HardSwish:

@@ -142,7 +142,8 @@ type fusedJob struct {
 
 func (j fusedJob) Run(worker, lo, hi int) {
 	p := j.program
-	registers, temporaries := j.registers[worker*j.registerStride:], j.temporaries[worker*p.temporaries*j.blockLen:]
+	registers := j.registers[worker*j.registerStride:]
+	temporaries := j.temporaries[worker*p.temporaries*j.blockLen:]
 	for ; lo < hi; lo += j.blockLen {
 		end := min(hi, lo+j.blockLen)
 		for i, input := range j.inputs {

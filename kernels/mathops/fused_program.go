@@ -32,7 +32,9 @@ func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, operands, alphas := chain.Steps, chain.Operands, chain.Alphas
+	names := chain.Steps
+	operands := chain.Operands
+	alphas := chain.Alphas
 	if len(names) == 0 || len(operands) != 2*len(names) || len(alphas) != 0 && len(alphas) != len(names) {
 		return nil, status.Errorf(status.InvalidArgument, "a chain needs steps, with two operands and an alpha each; got %d, %d and %d",
 			len(names), len(operands), len(alphas))
@@ -52,12 +54,14 @@ func compileProgram(c *fallback.OpKernelConstruction) (*program, error) {
 
 // addStep appends a step whose operands are still numbers of values.
 func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) error {
-	s, known := step{opcode: opcodes[name], x: x, y: y}, p.inputs+len(p.steps)
+	s := step{opcode: opcodes[name], x: x, y: y}
+	known := p.inputs + len(p.steps)
 	if x < 0 || x >= known || y < fused.NoOperand || y >= known {
 		return status.Errorf(status.InvalidArgument, "operands %d and %d are not among the %d earlier values", x, y, known)
 	}
 	if y >= 0 {
-		if s.binary = vectorizedBinary(t, name); s.binary.ScalarVector == nil {
+		s.binary = vectorizedBinary(t, name)
+		if s.binary.ScalarVector == nil {
 			return status.Errorf(status.InvalidArgument, "unknown binary function %q", name)
 		}
 		p.cost += s.binary.Cost
@@ -72,7 +76,8 @@ func (p *program) addStep(t *simd.Table, name string, x, y int, alpha float32) e
 		s.unary, s.y = function.loop, x
 		p.cost += function.cost
 	}
-	p.steps, p.isPlain = append(p.steps, s), p.isPlain && s.opcode != noOpcode
+	p.steps = append(p.steps, s)
+	p.isPlain = p.isPlain && s.opcode != noOpcode
 	return nil
 }
 
@@ -115,7 +120,9 @@ func (p *program) registers() int { return p.inputs + 1 + p.temporaries }
 func (p *program) run(registers [][]float32) {
 	for i := range p.steps {
 		s := &p.steps[i]
-		dst, x, y := registers[s.dst], registers[s.x], registers[s.y]
+		dst := registers[s.dst]
+		x := registers[s.x]
+		y := registers[s.y]
 		switch {
 		case len(x) > len(y):
 			s.binary.VectorScalar(dst, x, y[0])

@@ -51,7 +51,8 @@ func vectorizedReducer[T reduce.Element](reducer reduce.Reducer[T], table *simd.
 				loops.Rows(dst, src, cols)
 			}
 		}
-		single.Columns, single.Cost = loops.Columns, costOn(table, vectorCost/2)
+		single.Columns = loops.Columns
+		single.Cost = costOn(table, vectorCost/2)
 	}
 	return &reducer
 }

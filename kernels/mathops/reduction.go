@@ -157,7 +157,8 @@ func (k *reduction[T, A]) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	if err = k.reducer.Reduce(ctx, folds, src, input.Shape(), axes); err == nil && k.finish != nil {
+	err = k.reducer.Reduce(ctx, folds, src, input.Shape(), axes)
+	if err == nil && k.finish != nil {
 		k.finish(tensor.Flat[T](out), folds, input.Len()/out.Len())
 	}
 	return err

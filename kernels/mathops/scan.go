@@ -86,7 +86,8 @@ type scanJob[T tensor.Number] struct {
 func (j scanJob[T]) Run(_, lo, hi int) {
 	for lo < hi {
 		outer, col := lo/j.inner, lo%j.inner
-		start, cols := outer*j.length*j.inner+col, min(hi-lo, j.inner-col)
+		start := outer*j.length*j.inner + col
+		cols := min(hi-lo, j.inner-col)
 		j.kernel.scanColumns(j.dst[start:], j.src[start:], j.length, cols, j.inner)
 		lo += cols
 	}
@@ -95,7 +96,8 @@ func (j scanJob[T]) Run(_, lo, hi int) {
 func (k *scan[T]) scanColumns(dst, src []T, rows, cols, stride int) {
 	// An exclusive scan is an inclusive one of one row less, moved by a row.
 	if k.exclusive {
-		if rows--; k.reverse {
+		rows--
+		if k.reverse {
 			kernelkit.Fill(dst[rows*stride:][:cols], k.identity)
 			src = src[min(stride, len(src)):]
 		} else {

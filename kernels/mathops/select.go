@@ -54,7 +54,9 @@ func newSelectOf[T any](form selectForm) fallback.OpKernel {
 }
 
 func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {
-	condition, then, otherwise := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+	condition := ctx.Input(0)
+	then := ctx.Input(1)
+	otherwise := ctx.Input(2)
 	branchesMatch := then.Shape().Equal(otherwise.Shape())
 	switch {
 	case branchesMatch && condition.Rank() == 0:
@@ -80,7 +82,9 @@ func (k *selectKernel[T]) Compute(ctx *fallback.OpKernelContext) error {
 
 // choose loads both candidates first, so that it compiles to a conditional move.
 func choose[T any](dst []T, condition []bool, then, otherwise []T) {
-	condition, then, otherwise = condition[:len(dst)], then[:len(dst)], otherwise[:len(dst)]
+	condition = condition[:len(dst)]
+	then = then[:len(dst)]
+	otherwise = otherwise[:len(dst)]
 	for i := range dst {
 		chosen, preferred := otherwise[i], then[i]
 		if condition[i] {

@@ -44,7 +44,9 @@ func registerRange[T tensor.Real](count func(start, limit, delta T) float64) {
 			}
 			bounds[i] = tensor.Flat[T](ctx.Input(i))[0]
 		}
-		start, limit, delta := bounds[0], bounds[1], bounds[2]
+		start := bounds[0]
+		limit := bounds[1]
+		delta := bounds[2]
 		if arrives := delta > 0 && start <= limit || delta < 0 && start >= limit; !arrives {
 			return status.Errorf(status.InvalidArgument, "steps of %v do not lead from %v to %v", delta, start, limit)
 		}
@@ -67,7 +69,8 @@ func countIntegers[T tensor.Signed](start, limit, delta T) float64 {
 	if start == limit {
 		return 0
 	}
-	distance, step := uint64(limit)-uint64(start), uint64(delta)
+	distance := uint64(limit) - uint64(start)
+	step := uint64(delta)
 	if delta < 0 {
 		distance, step = -distance, -step
 	}

@@ -31,7 +31,8 @@ func vectorizedUnary(t *simd.Table, op string) unary[float32, float32] {
 	case "Relu6":
 		kernel.loop = func(dst, x []float32) { t.Clamp(dst, x, 0, 6) }
 	default:
-		kernel.loop, kernel.cost = vectorizedFunction(t, op), vectorFunctionCost
+		kernel.loop = vectorizedFunction(t, op)
+		kernel.cost = vectorFunctionCost
 	}
 	kernel.cost = costOn(t, kernel.cost)
 	return kernel

@@ -40,7 +40,10 @@ func viewHeads(t *tensor.Tensor, headsFirst bool) heads {
 	h := heads{batch: shape[0], count: shape[1], batchStride: shape[1] * shape[2] * shape[3], headStride: shape[2] * shape[3]}
 	h.Matrix = gemm.RowMajor(tensor.Flat[float32](t), shape[2], shape[3])
 	if !headsFirst {
-		h.count, h.headStride, h.Rows, h.RowStride = shape[2], shape[3], shape[1], shape[2]*shape[3]
+		h.count = shape[2]
+		h.headStride = shape[3]
+		h.Rows = shape[1]
+		h.RowStride = shape[2] * shape[3]
 	}
 	if h.Rows == 1 {
 		h.RowStride = 0 // so that it can be broadcast
@@ -73,7 +76,9 @@ func (k *attention) view(inputs []*tensor.Tensor) (j attentionJob, batch, count 
 	if inputs[0].Rank() != 4 || inputs[1].Rank() != 4 || inputs[2].Rank() != 4 || inputs[len(inputs)-1].Rank() > 4 {
 		return j, 0, 0, false
 	}
-	j.query, j.key, j.value = viewHeads(inputs[0], k.HeadsFirst), viewHeads(inputs[1], k.HeadsFirst), viewHeads(inputs[2], k.HeadsFirst)
+	j.query = viewHeads(inputs[0], k.HeadsFirst)
+	j.key = viewHeads(inputs[1], k.HeadsFirst)
+	j.value = viewHeads(inputs[2], k.HeadsFirst)
 	if k.HasMask {
 		j.mask = viewHeads(inputs[fused.MaskInput], true)
 	}
@@ -126,10 +131,13 @@ type attentionJob struct {
 }
 
 func (j attentionJob) Run(worker, lo, hi int) {
-	k, memory, keyCount := j.kernels, j.memory.Of(worker), j.key.Rows
+	k := j.kernels
+	memory := j.memory.Of(worker)
+	keyCount := j.key.Rows
 	keys := gemm.NewWeights(k, memory[:j.keysLen], j.key.Cols, keyCount)
 	values := gemm.NewWeights(k, memory[j.keysLen:][:j.valuesLen], keyCount, j.value.Cols)
-	scores, stride := memory[j.keysLen+j.valuesLen:], k.Padded(keyCount)
+	scores := memory[j.keysLen+j.valuesLen:]
+	stride := k.Padded(keyCount)
 	for task := lo; task < hi; task++ {
 		index := task / j.split.Blocks
 		batch, head := index/j.out.count, index%j.out.count
@@ -138,7 +146,9 @@ func (j attentionJob) Run(worker, lo, hi int) {
 			values.Fill(j.value.of(batch, head, 0), nil)
 		}
 		first, end := j.split.Block(task % j.split.Blocks)
-		query, out, rows := j.query.of(batch, head, first), j.out.of(batch, head, first), end-first
+		query := j.query.of(batch, head, first)
+		out := j.out.of(batch, head, first)
+		rows := end - first
 
 		product := gemm.Product{A: query.Data, AStride: query.RowStride, Rows: rows, B: keys, C: scores, CStride: stride}
 		product.RunSerial()
@@ -157,7 +167,8 @@ func (j attentionJob) Run(worker, lo, hi int) {
 func (j *attentionJob) addMask(scores []float32, rows, stride int, mask gemm.Matrix) {
 	vector := j.kernels.Vector
 	for i := range rows {
-		row, masks := scores[i*stride:][:j.key.Rows], mask.Data[i*mask.RowStride:]
+		row := scores[i*stride:][:j.key.Rows]
+		masks := mask.Data[i*mask.RowStride:]
 		if mask.Cols == 1 {
 			vector.Affine(row, row, j.Scale, masks[0])
 		} else {

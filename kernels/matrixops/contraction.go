@@ -43,7 +43,10 @@ func (p *contraction) offsets(product int) (a, b, c int) {
 	for i := len(p.batch) - 1; i >= 0; i-- {
 		axis := &p.batch[i]
 		index := product % axis.size
-		a, b, c, product = a+index*axis.aStride, b+index*axis.bStride, c+index*axis.cStride, product/axis.size
+		a = a + index*axis.aStride
+		b = b + index*axis.bStride
+		c = c + index*axis.cStride
+		product = product / axis.size
 	}
 	return a, b, c
 }
@@ -54,7 +57,9 @@ func (p *contraction) foldBatchIntoRows() {
 		switch axis := p.batch[len(p.batch)-1]; {
 		case axis.size == 1:
 		case axis.bStride == 0 && p.rows == 1:
-			p.rows, p.aStrides[0], p.cStride = axis.size, axis.aStride, axis.cStride
+			p.rows = axis.size
+			p.aStrides[0] = axis.aStride
+			p.cStride = axis.cStride
 		case axis.bStride == 0 && axis.aStride == p.rows*p.aStrides[0] && axis.cStride == p.rows*p.cStride:
 			p.rows *= axis.size
 		default:
@@ -102,7 +107,9 @@ func addScaled[T tensor.Number](dst []T, factor T, src []T) {
 type rowAdder[T tensor.Number] func(dst []T, factor T, src []T)
 
 func (add rowAdder[T]) multiply(ctx *fallback.OpKernelContext, p *contraction) error {
-	a, b, c := tensor.Flat[T](p.a), tensor.Flat[T](p.b), tensor.Flat[T](p.c)
+	a := tensor.Flat[T](p.a)
+	b := tensor.Flat[T](p.b)
+	c := tensor.Flat[T](p.c)
 	return ctx.ParallelFor(p.products()*p.rows, float64(p.depth*p.cols), func(lo, hi int) {
 		for row := lo; row < hi; row++ {
 			aAt, bAt, cAt := p.offsets(row / p.rows)
@@ -135,7 +142,9 @@ func (m vectorMultiplier) multiply(ctx *fallback.OpKernelContext, p *contraction
 	// Products above this cost, in nanoseconds, are worth sharing among threads one at a time.
 	const largeCost = 200_000
 	p.foldBatchIntoRows()
-	k, products, threads := m.kernels, p.products(), ctx.Host().Threads()
+	k := m.kernels
+	products := p.products()
+	threads := ctx.Host().Threads()
 	j := batchJob{kernels: k, contraction: p}
 	a, b, _ := j.operands(0)
 	if !a.HasDenseRows() {

@@ -35,7 +35,9 @@ func plainBackward(kind window.Convolution) fallback.Factory {
 }
 
 func (k *backward) Compute(ctx *fallback.OpKernelContext) error {
-	sizes, filter, gradient := ctx.Input(0), ctx.Input(fused.WeightsInput), ctx.Input(2)
+	sizes := ctx.Input(0)
+	filter := ctx.Input(fused.WeightsInput)
+	gradient := ctx.Input(2)
 	rank := k.spec.Dims + 2
 	if sizes.Rank() != 1 || sizes.Len() > rank || gradient.Rank() != rank || filter.Rank() != rank {
 		return status.Errorf(status.InvalidArgument, "input_sizes must be a vector of %d, and filter and out_backprop of that rank; got shapes %s, %s and %s",
@@ -71,7 +73,8 @@ func (k *backward) Compute(ctx *fallback.OpKernelContext) error {
 		packed := k.packed.Load()
 		if packed == nil || packed.channels != g.Channels {
 			f.Data = tensor.Flat[float32](filter)
-			if packed = (&packedTransposed{conv.NewTransposed(k.kernels, f, &g), g.Channels}); k.isConstant {
+			packed = (&packedTransposed{conv.NewTransposed(k.kernels, f, &g), g.Channels})
+			if k.isConstant {
 				k.packed.Store(packed)
 			}
 		}

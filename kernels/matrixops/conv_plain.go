@@ -29,13 +29,17 @@ func (p plainConvolution) run(ctx *fallback.OpKernelContext) error {
 
 func convolvePlainly[T float32 | float64 | int32](ctx *fallback.OpKernelContext, p plainConvolution) error {
 	g := &p.geometry
-	in, filter, out := tensor.Flat[T](p.in), tensor.Flat[T](p.filter), tensor.Flat[T](p.out)
+	in := tensor.Flat[T](p.in)
+	filter := tensor.Flat[T](p.filter)
+	out := tensor.Flat[T](p.out)
 	tapLen := len(filter) / g.Taps()
 	outChannels := tapLen / p.groupIn
 	groupOut := outChannels / (g.Channels / p.groupIn)
 	// meet connects an input pixel and an output pixel through one tap.
 	meet := func(inPixel, outPixel, tap int) {
-		xs, ys, weights := in[inPixel*g.Channels:][:g.Channels], out[outPixel*outChannels:], filter[tap*tapLen:]
+		xs := in[inPixel*g.Channels:][:g.Channels]
+		ys := out[outPixel*outChannels:]
+		weights := filter[tap*tapLen:]
 		for first := 0; len(xs) > 0; first, xs = first+groupOut, xs[p.groupIn:] {
 			for i := range p.groupIn {
 				if row := weights[i*outChannels+first:][:groupOut]; p.isBackward {

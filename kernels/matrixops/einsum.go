@@ -165,7 +165,8 @@ func (v *view) ordered(dst []int, labels labelSet) []int {
 func (s *summation) merged(v *view, labels []int) (stride int, ok bool) {
 	stride = 1
 	for i, label := range labels {
-		if stride = v.strides[label]; i > 0 && v.strides[labels[i-1]] != stride*s.size[label] {
+		stride = v.strides[label]
+		if i > 0 && v.strides[labels[i-1]] != stride*s.size[label] {
 			return 0, false
 		}
 	}
@@ -196,7 +197,8 @@ func (s *summation) contract(out, a, b *view) (err error) {
 	}
 	var memory [4][8]int
 	batch := out.ordered(memory[0][:0], a.labels&b.labels&out.labels)
-	rows, cols := out.ordered(memory[1][:0], a.labels&^b.labels), out.ordered(memory[2][:0], b.labels&^a.labels)
+	rows := out.ordered(memory[1][:0], a.labels&^b.labels)
+	cols := out.ordered(memory[2][:0], b.labels&^a.labels)
 	depth := a.ordered(memory[3][:0], a.labels&^out.labels)
 
 	c := *out
@@ -207,7 +209,9 @@ func (s *summation) contract(out, a, b *view) (err error) {
 		}
 	}
 	p := newContraction(s.ctx)
-	p.rows, p.cols, p.depth = s.count(a.labels&^b.labels), s.count(b.labels&^a.labels), s.count(a.labels&^out.labels)
+	p.rows = s.count(a.labels &^ b.labels)
+	p.cols = s.count(b.labels &^ a.labels)
+	p.depth = s.count(a.labels &^ out.labels)
 	p.cStride, _ = s.merged(&c, rows)
 	if p.aStrides, err = s.asMatrices(a, batch, rows, depth); err != nil {
 		return err

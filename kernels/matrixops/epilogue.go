@@ -71,7 +71,8 @@ func (e *epilogue) scale(ctx *fallback.OpKernelContext, cols int) ([]float32, er
 	if !e.isFused {
 		return nil, nil
 	}
-	scale, bias := ctx.Input(fused.ScaleInput), ctx.Input(fused.BiasInput)
+	scale := ctx.Input(fused.ScaleInput)
+	bias := ctx.Input(fused.BiasInput)
 	if !fitsColumns(scale.Len(), cols) || !fitsColumns(bias.Len(), cols) {
 		return nil, status.Errorf(status.InvalidArgument, "scale and bias must be empty or have %d elements, got shapes %s and %s", cols, scale.Shape(), bias.Shape())
 	}

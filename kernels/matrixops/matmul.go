@@ -91,7 +91,8 @@ type matMul struct {
 
 func (form matMulForm) newKernel(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	k := &matMul{matMulForm: form, multiply: newMultiplier(c, c.OutputDType(0))}
-	flags, ranks := [2]string{"transpose_a", "transpose_b"}, [2]int{2, 2}
+	flags := [2]string{"transpose_a", "transpose_b"}
+	ranks := [2]int{2, 2}
 	if k.isBatched {
 		flags = [2]string{"adj_x", "adj_y"}
 		if k.broadcasts {
@@ -155,7 +156,9 @@ func (k *matMul) Compute(ctx *fallback.OpKernelContext) (err error) {
 
 // broadcastBatch sets the batch of dense operands, and reports whether their dimensions agree.
 func (p *contraction) broadcastBatch(a, b tensor.Shape) bool {
-	aStride, bStride, cStride := p.rows*p.depth, p.depth*p.cols, p.rows*p.cols
+	aStride := p.rows * p.depth
+	bStride := p.depth * p.cols
+	cStride := p.rows * p.cols
 	for back := 1; back <= max(len(a), len(b)); back++ {
 		axis := batchAxis{size: 1, cStride: cStride}
 		if back <= len(a) && a[len(a)-back] != 1 {

@@ -90,12 +90,15 @@ func (k *squeezeExcite) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil || input.Len() == 0 {
 		return err
 	}
-	batch, pixels, channels := input.Dim(0), input.Dim(1)*input.Dim(2), input.Dim(3)
+	batch := input.Dim(0)
+	pixels := input.Dim(1) * input.Dim(2)
+	channels := input.Dim(3)
 	// Both passes cut an image into the same bands, so that each stays in one core's cache.
 	const bandLen = 16 << 10
 	bands := imageBands{vector: k.kernels.Vector, in: tensor.Flat[float32](input), channels: channels}
 	bands.Split = gemm.Split{Rows: pixels, Blocks: min(pixels, (pixels*channels+2*bandLen-1)/(2*bandLen)*2)}
-	tasks, cost := batch*bands.Blocks, float64(bands.BlockRows()*channels)*gemm.CopyCost
+	tasks := batch * bands.Blocks
+	cost := float64(bands.BlockRows()*channels) * gemm.CopyCost
 
 	means, err := fallback.Scratch[float32](ctx, (batch+tasks)*channels)
 	if err != nil {

@@ -50,7 +50,8 @@ func newBatchNorm(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	var format string
 	err := cmp.Or(c.GetAttr("epsilon", &k.epsilon), c.GetAttr("exponential_avg_factor", &k.averageFactor),
 		c.GetAttr("is_training", &k.training), c.GetAttr("data_format", &format))
-	k.loops, k.channelsFirst = newFloatLoops[float32](k.table), strings.HasPrefix(format, "NC")
+	k.loops = newFloatLoops[float32](k.table)
+	k.channelsFirst = strings.HasPrefix(format, "NC")
 	return k, err
 }
 
@@ -65,7 +66,8 @@ func (k *batchNorm) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	scale, scaleErr := vector[float32](ctx, scaleInput, "scale", n.channels)
 	offset, offsetErr := vector[float32](ctx, offsetInput, "offset", n.channels)
-	mean, variance := tensor.Flat[float32](ctx.Input(meanInput)), tensor.Flat[float32](ctx.Input(varianceInput))
+	mean := tensor.Flat[float32](ctx.Input(meanInput))
+	variance := tensor.Flat[float32](ctx.Input(varianceInput))
 	err := cmp.Or(scaleErr, offsetErr)
 	if !k.training || k.averageFactor != 1 { // Otherwise they are not read, and usually empty.
 		err = cmp.Or(err, kernelkit.CheckShape(ctx.Input(meanInput), "mean", n.channels),
@@ -110,7 +112,8 @@ func (k *batchNorm) train(ctx *fallback.OpKernelContext, n normalizer[float32], 
 		return nil, err
 	}
 	samples := len(n.in) / max(n.channels, 1)
-	runningMean, runningVariance := outputs[runningMeanOutput], outputs[runningVarianceOutput]
+	runningMean := outputs[runningMeanOutput]
+	runningVariance := outputs[runningVarianceOutput]
 	copy(runningMean, job.mean)
 	k.table.Mul.VectorScalar(runningVariance, job.variance, float32(samples)/float32(max(samples-1, 1)))
 	if k.averageFactor != 1 {
@@ -156,7 +159,8 @@ func (j momentsJob) columnMeans(means, x []float32) {
 
 // Run handles channels that come first, and so lie in planes.
 func (j momentsJob) Run(_, lo, hi int) {
-	samples, stride := float64(len(j.in)/j.channels), j.channels*j.inner
+	samples := float64(len(j.in) / j.channels)
+	stride := j.channels * j.inner
 	for c := lo; c < hi; c++ {
 		var sum, squares float64
 		for plane := c * j.inner; plane < len(j.in); plane += stride {

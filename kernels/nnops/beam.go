@@ -33,7 +33,8 @@ func (k *beamDecoder[T]) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	labels, lengths := make([][]int, k.paths), make([][]int, k.paths)
+	labels := make([][]int, k.paths)
+	lengths := make([][]int, k.paths)
 	for entry := range s.lengths {
 		best, err := k.search(ctx, &s, entry)
 		if err != nil {
@@ -44,7 +45,8 @@ func (k *beamDecoder[T]) Compute(ctx *fallback.OpKernelContext) error {
 		}
 		for path, p := range best[:k.paths] {
 			decoded := p.labels(k.mergeRepeated)
-			labels[path], lengths[path] = append(labels[path], decoded...), append(lengths[path], len(decoded))
+			labels[path] = append(labels[path], decoded...)
+			lengths[path] = append(lengths[path], len(decoded))
 			scores[entry*k.paths+path] = T(p.now.total)
 		}
 	}
@@ -62,7 +64,8 @@ func (k *beamDecoder[T]) search(ctx *fallback.OpKernelContext, s *sequences[T], 
 	mostPrefixes := ctx.Limits().TensorBytes / prefixBytes
 	root := &prefix{label: -1, now: likelihood{total: 0, blank: 0, label: math.Inf(-1)}}
 	b := &beam{width: k.width, members: []*prefix{root}, childOf: make([]*prefix, s.classes)}
-	normalized, logProbabilities := make([]T, s.classes), make([]float64, s.classes)
+	normalized := make([]T, s.classes)
+	logProbabilities := make([]float64, s.classes)
 	for time := range int(s.lengths[entry]) {
 		if err := ctx.Context().Err(); err != nil {
 			return nil, err
@@ -180,7 +183,8 @@ func (b *beam) extend(p *prefix, logProbabilities []float64) {
 		b.childOf[child.label] = child
 	}
 	for label, logProbability := range logProbabilities {
-		child, total := b.childOf[label], p.leadingTo(label)+logProbability
+		child := b.childOf[label]
+		total := p.leadingTo(label) + logProbability
 		switch {
 		case child.inBeam():
 			continue

@@ -34,7 +34,8 @@ func readSequences[T tensor.Float](ctx *fallback.OpKernelContext) (sequences[T],
 	if err := cmp.Or(kernelkit.CheckRank(inputs, "inputs", 3), kernelkit.CheckRank(lengths, "sequence_length", 1)); err != nil {
 		return s, err
 	}
-	if s.classes = inputs.Dim(2); inputs.Dim(0) == 0 || s.classes == 0 {
+	s.classes = inputs.Dim(2)
+	if inputs.Dim(0) == 0 || s.classes == 0 {
 		return s, status.Errorf(status.InvalidArgument, "inputs must have at least one step and one class, got shape %s", inputs.Shape())
 	}
 	if len(s.lengths) != inputs.Dim(1) {

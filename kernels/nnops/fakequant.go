@@ -45,7 +45,8 @@ func newFakeQuant(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if bits < 2 || bits > 16 {
 		return nil, status.Errorf(status.InvalidArgument, "num_bits must be between 2 and 16, got %d", bits)
 	}
-	if k.last = float32(int(1)<<bits - 1); narrow {
+	k.last = float32(int(1)<<bits - 1)
+	if narrow {
 		k.first = 1
 	}
 	if c.NumInputs() > 1 {
@@ -85,7 +86,8 @@ func (k *fakeQuant) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	job, channels := fakeQuantJob{table: k.table}, len(lows)
-	if job.in, job.out, err = inputAndOutput[float32](ctx); err != nil || len(job.out) == 0 {
+	job.in, job.out, err = inputAndOutput[float32](ctx)
+	if err != nil || len(job.out) == 0 {
 		return err
 	}
 	for _, row := range []*[]float32{&job.low, &job.high, &job.step, &job.perUnit, &job.zero} {
@@ -117,7 +119,8 @@ type fakeQuantJob struct {
 func (j fakeQuantJob) Run(_, lo, hi int) {
 	const blockElements = 4096 // stay in the first-level cache through all the steps
 	channels := len(j.low)
-	block, end := max(blockElements/channels, 1)*channels, hi*channels
+	block := max(blockElements/channels, 1) * channels
+	end := hi * channels
 	for first := lo * channels; first < end; first += block {
 		x := j.out[first:min(first+block, end)]
 		byChannel(&j.table.Min, x, j.in[first:], j.high)

@@ -30,7 +30,9 @@ func (k *blockGRU) Compute(ctx *fallback.OpKernelContext) error {
 	if err := cmp.Or(kernelkit.CheckRank(input, "x", 2), kernelkit.CheckRank(state, "h_prev", 2)); err != nil {
 		return err
 	}
-	batch, width, units := input.Dim(0), input.Dim(1), state.Dim(1)
+	batch := input.Dim(0)
+	width := input.Dim(1)
+	units := state.Dim(1)
 	gateWeights, gateErr := k.toGates.weights(ctx, batch, width, units)
 	candidateWeights, candidateErr := k.candidate.weights(ctx, batch, width, units)
 	gateBias, gateBiasErr := vector[float32](ctx, 4, "b_ru", kernelkit.MultiplySizes(2, units))
@@ -47,7 +49,8 @@ func (k *blockGRU) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 
-	x, previous := tensor.Flat[float32](input), tensor.Flat[float32](state)
+	x := tensor.Flat[float32](input)
+	previous := tensor.Flat[float32](state)
 	if err := cmp.Or(gateWeights.project(ctx, gates, x, gateBias), gateWeights.addState(ctx, gates, previous)); err != nil {
 		return err
 	}

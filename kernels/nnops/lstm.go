@@ -78,9 +78,13 @@ func (r *lstmRun) readSizes(ctx *fallback.OpKernelContext) (err error) {
 	if err := cmp.Or(kernelkit.CheckRank(x, "x", 2+r.firstInput), kernelkit.CheckRank(cell, "cs_prev", 2)); err != nil {
 		return err
 	}
-	r.steps, r.batch, r.width, r.units = 1, x.Dim(-2), x.Dim(-1), cell.Dim(1)
+	r.steps = 1
+	r.batch = x.Dim(-2)
+	r.width = x.Dim(-1)
+	r.units = cell.Dim(1)
 	if r.firstInput > 0 {
-		if r.steps, err = kernelkit.Int(ctx.Input(0), "seq_len_max"); err == nil && (r.steps < 0 || r.steps > x.Dim(0)) {
+		r.steps, err = kernelkit.Int(ctx.Input(0), "seq_len_max")
+		if err == nil && (r.steps < 0 || r.steps > x.Dim(0)) {
 			err = status.Errorf(status.InvalidArgument, "seq_len_max must be between 0 and the %d steps of x, got %d", x.Dim(0), r.steps)
 		}
 	}
@@ -97,7 +101,8 @@ func (r *lstmRun) readSizes(ctx *fallback.OpKernelContext) (err error) {
 }
 
 func (k *blockLSTM) Compute(ctx *fallback.OpKernelContext) error {
-	r, inputs := lstmRun{blockLSTM: k}, ctx.Inputs()[k.firstInput:]
+	r := lstmRun{blockLSTM: k}
+	inputs := ctx.Inputs()[k.firstInput:]
 	if err := r.readSizes(ctx); err != nil {
 		return err
 	}
@@ -122,7 +127,8 @@ func (k *blockLSTM) Compute(ctx *fallback.OpKernelContext) error {
 	if err := weights.project(ctx, gates, tensor.Flat[float32](x), r.bias); err != nil {
 		return err
 	}
-	cell, hidden := tensor.Flat[float32](inputs[lstmCellState]), tensor.Flat[float32](inputs[lstmHiddenState])
+	cell := tensor.Flat[float32](inputs[lstmCellState])
+	hidden := tensor.Flat[float32](inputs[lstmHiddenState])
 	for first := 0; first < r.steps*stepSize; first += stepSize {
 		if err := cmp.Or(ctx.Context().Err(), weights.addState(ctx, gates[first*lstmGates:][:stepSize*lstmGates], hidden)); err != nil {
 			return err
@@ -147,7 +153,11 @@ func (r *lstmRun) step(first int, gates, previous []float32) {
 		}
 		t.Sigmoid(dst, sum)
 	}
-	input, forget, output, candidate, cell := part(r.input), part(r.forget), part(r.output), part(r.candidate), part(r.cell)
+	input := part(r.input)
+	forget := part(r.forget)
+	output := part(r.output)
+	candidate := part(r.candidate)
+	cell := part(r.cell)
 
 	t.Add.VectorScalar(gate(r.forgetGate), gate(r.forgetGate), r.forgetBias)
 	open(input, gate(0), r.peepholes[0], previous)

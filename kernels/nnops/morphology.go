@@ -84,7 +84,8 @@ func (j argmaxJob[T]) Run(_, lo, hi int) {
 		if j.includeBatch {
 			origin = image
 		}
-		best, indices := j.out[pixel*j.Channels:][:j.Channels], j.indices[pixel*j.Channels:][:j.Channels]
+		best := j.out[pixel*j.Channels:][:j.Channels]
+		indices := j.indices[pixel*j.Channels:][:j.Channels]
 		for y := top; y < bottom; y++ {
 			for x := left; x < right; x++ {
 				offset, isFirst := (y*j.Width.In+x)*j.Channels, y == top && x == left
@@ -140,7 +141,8 @@ func (j dilationJob[T]) Run(_, lo, hi int) {
 				x := j.Width.Start(outX) + col*j.Width.Dilation
 				weights := j.filter[(row*j.Width.Size+col)*j.Channels:][:j.Channels]
 				for c, value := range j.in[(y*j.Width.In+x)*j.Channels:][:j.Channels] {
-					if value += weights[c]; value > best[c] {
+					value += weights[c]
+					if value > best[c] {
 						best[c] = value
 					}
 				}

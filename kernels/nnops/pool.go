@@ -88,9 +88,13 @@ func newPool[T tensor.Real](c *fallback.OpKernelConstruction, average bool) (fal
 }
 
 func (k *pool[T]) Compute(ctx *fallback.OpKernelContext) error {
-	input, spec, sizes, strides := ctx.Input(0), k.spec, k.sizes, k.strides
+	input := ctx.Input(0)
+	spec := k.spec
+	sizes := k.sizes
+	strides := k.strides
 	if ctx.NumInputs() > 1 {
-		sizes, strides = kernelkit.SmallInts(ctx.Input(1)), kernelkit.SmallInts(ctx.Input(2))
+		sizes = kernelkit.SmallInts(ctx.Input(1))
+		strides = kernelkit.SmallInts(ctx.Input(2))
 	}
 	if !k.average && spec.Dims == 2 && !spec.ChannelsFirst && len(sizes) == 4 && sizes[3] > 1 {
 		return k.acrossChannels(ctx, sizes, strides)
@@ -197,7 +201,8 @@ func (j poolJob[T]) Run(worker, lo, hi int) {
 			run = min(interiorHi-x, hi-pixel)
 		}
 		taps := appendTaps(j.taps[worker*j.mostTaps:][:0], &j.Geometry, pixel)
-		out, step := j.out[pixel*j.Channels:][:run*j.Channels], j.Width.Stride*j.Channels
+		out := j.out[pixel*j.Channels:][:run*j.Channels]
+		step := j.Width.Stride * j.Channels
 		switch {
 		case len(taps) == 0: // wholly inside explicit padding
 			fill(out, lowest[T]())

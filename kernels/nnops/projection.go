@@ -47,9 +47,11 @@ func (p *projection) split(w *tensor.Tensor) (ofInput, ofState gemm.Matrix) {
 
 // weights checks the weights against the cell's sizes, and readies them for that many rows in all.
 func (p *projection) weights(ctx *fallback.OpKernelContext, rows, width, units int) (pair weightPair, err error) {
-	depth, cols := kernelkit.AddSizes(width, units), kernelkit.MultiplySizes(p.gates, units)
+	depth := kernelkit.AddSizes(width, units)
+	cols := kernelkit.MultiplySizes(p.gates, units)
 	if p.packed != nil {
-		if pair = *p.packed; pair.ofInput.Depth != width || pair.ofState.Depth != units {
+		pair = *p.packed
+		if pair.ofInput.Depth != width || pair.ofState.Depth != units {
 			err = status.Errorf(status.InvalidArgument, "%s must have shape [%d,%d], got [%d,%d]",
 				p.name, depth, cols, pair.ofInput.Depth+pair.ofState.Depth, pair.ofState.Cols)
 		}

@@ -86,17 +86,20 @@ func (k *quantizer[T]) levels(ctx *fallback.OpKernelContext) (first, last T, err
 
 func (k *quantizer[T]) Compute(ctx *fallback.OpKernelContext) (err error) {
 	input := ctx.Input(0)
-	job, channels := quantizeJob[T]{inner: input.Len(), halfUp: k.roundMode == "HALF_UP"}, 1
+	job := quantizeJob[T]{inner: input.Len(), halfUp: k.roundMode == "HALF_UP"}
+	channels := 1
 	if k.axis != wholeTensor {
 		if k.axis < 0 || k.axis >= input.Rank() {
 			return status.Errorf(status.InvalidArgument, "axis must be -1 or below the rank %d, got %d", input.Rank(), k.axis)
 		}
-		channels, job.inner = input.Dim(k.axis), input.Shape()[k.axis+1:].Len()
+		channels = input.Dim(k.axis)
+		job.inner = input.Shape()[k.axis+1:].Len()
 	}
 	if job.first, job.last, err = k.levels(ctx); err != nil {
 		return err
 	}
-	if job.in, job.out, err = inputAndOutput[T](ctx); err != nil || len(job.out) == 0 {
+	job.in, job.out, err = inputAndOutput[T](ctx)
+	if err != nil || len(job.out) == 0 {
 		return err
 	}
 	bounds, err := fallback.Scratch[T](ctx, 2*channels)

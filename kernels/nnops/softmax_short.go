@@ -15,7 +15,8 @@ func hasShortRows(j *rowJob[float32]) bool {
 }
 
 func softmaxOfShortRows(ctx *fallback.OpKernelContext, rows rowJob[float32]) (err error) {
-	j, cost := shortSoftmaxJob{rowJob: rows}, float64(rows.cols)*expCost
+	j := shortSoftmaxJob{rowJob: rows}
+	cost := float64(rows.cols) * expCost
 	if j.blocks, err = fallback.Scratch[float32](ctx, kernelkit.Workers(ctx, j.rows(), cost)*j.blockLen()); err != nil {
 		return err
 	}
@@ -31,10 +32,12 @@ type shortSoftmaxJob struct {
 func (j shortSoftmaxJob) blockLen() int { return (j.cols + 1) * shortBlockRows }
 
 func (j shortSoftmaxJob) Run(worker, lo, hi int) {
-	t, memory := j.loops.table, j.blocks[worker*j.blockLen():]
+	t := j.loops.table
+	memory := j.blocks[worker*j.blockLen():]
 	for ; lo < hi; lo += shortBlockRows {
 		rows := min(hi-lo, shortBlockRows)
-		block, folded := memory[:j.cols*rows], memory[j.cols*shortBlockRows:][:rows]
+		block := memory[:j.cols*rows]
+		folded := memory[j.cols*shortBlockRows:][:rows]
 		t.Transpose(block, j.in[lo*j.cols:], rows, j.cols, rows, j.cols)
 		copy(folded, block)
 		t.ReduceMax.Columns(folded, block, j.cols, rows)

@@ -87,7 +87,8 @@ type topKJob[T tensor.Real] struct {
 
 func (j topKJob[T]) Run(_, lo, hi int) {
 	for r := lo; r < hi; r++ {
-		row, indices := ranking[T](j.in[r*j.cols:][:j.cols]), j.indices[r*j.k:][:j.k]
+		row := ranking[T](j.in[r*j.cols:][:j.cols])
+		indices := j.indices[r*j.k:][:j.k]
 		row.selectBest(indices)
 		slices.SortFunc(indices, func(a, b int) int { return row.compare(a, b) })
 		for i, index := range indices {

@@ -30,7 +30,8 @@ func (c *column) reset(dtype tensor.DType) {
 // release lets go of the records, and of memory that only an unusual batch needs.
 func (c *column) release() {
 	const mostKept = 1 << 14
-	if clear(c.strings); c.count()+len(c.rowSplits)+len(c.recordSplits) > mostKept {
+	clear(c.strings)
+	if c.count()+len(c.rowSplits)+len(c.recordSplits) > mostKept {
 		*c = column{}
 	}
 }
@@ -62,7 +63,8 @@ func (c *column) addRow(record string, feature span) (count int, isPresent bool,
 		if dtype := listDTypes[lists.number]; dtype != c.dtype {
 			return 0, false, status.Errorf(status.InvalidArgument, "it holds %s, not %s", dtype, c.dtype)
 		}
-		isPresent, err = true, c.addValues(readFields(record, lists.body))
+		isPresent = true
+		err = c.addValues(readFields(record, lists.body))
 	}
 	c.rowSplits = append(c.rowSplits, c.count())
 	return c.count() - before, isPresent, cmp.Or(err, lists.err())

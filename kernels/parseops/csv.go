@@ -92,7 +92,8 @@ func (k *csvDecoder) appendFields(fields []string, record string) ([]string, err
 	for column, hasMore := 0, record != ""; hasMore; column++ {
 		var field string
 		var err error
-		if record = strings.TrimLeft(record, "\r\n"); k.usesQuotes && strings.HasPrefix(record, `"`) {
+		record = strings.TrimLeft(record, "\r\n")
+		if k.usesQuotes && strings.HasPrefix(record, `"`) {
 			field, record, hasMore, err = k.cutQuoted(record[1:])
 		} else {
 			field, record, hasMore, err = k.cutPlain(record)
@@ -101,7 +102,8 @@ func (k *csvDecoder) appendFields(fields []string, record string) ([]string, err
 			return nil, status.Annotate(err, "column %d", column)
 		}
 		if len(k.selected) == 0 || k.selected[len(fields)] == column {
-			if fields = append(fields, field); len(fields) == len(k.selected) {
+			fields = append(fields, field)
+			if len(fields) == len(k.selected) {
 				break
 			}
 		}
@@ -125,10 +127,12 @@ func (k *csvDecoder) cutPlain(s string) (field, rest string, hasMore bool, err e
 func (k *csvDecoder) cutQuoted(s string) (field, rest string, hasMore bool, err error) {
 	for rest = s; ; rest = rest[1:] {
 		var isClosed bool
-		if _, rest, isClosed = strings.Cut(rest, `"`); !isClosed {
+		_, rest, isClosed = strings.Cut(rest, `"`)
+		if !isClosed {
 			return "", "", false, status.Errorf(status.InvalidArgument, "a quoted field does not end")
 		}
-		if field = s[:len(s)-len(rest)-1]; rest == "" || rest[0] == k.delimiter[0] {
+		field = s[:len(s)-len(rest)-1]
+		if rest == "" || rest[0] == k.delimiter[0] {
 			rest, hasMore = strings.CutPrefix(rest, k.delimiter)
 			return strings.ReplaceAll(field, `""`, `"`), rest, hasMore, nil
 		}

@@ -45,7 +45,8 @@ type failure struct {
 }
 
 func (k *exampleParser) Compute(ctx *fallback.OpKernelContext) error {
-	serialized, b := ctx.Input(0), fallback.Local[batch](ctx)
+	serialized := ctx.Input(0)
+	b := fallback.Local[batch](ctx)
 	if rank := serialized.Rank(); rank < k.minRank || rank > k.maxRank {
 		return status.Errorf(status.InvalidArgument, "serialized must have a rank from %d to %d, got shape %s", k.minRank, k.maxRank, serialized.Shape())
 	}
@@ -84,7 +85,8 @@ func (k *exampleParser) readKeys(ctx *fallback.OpKernelContext, b *batch) error 
 		}
 		b.keys = append(b.keys, tensor.Flat[string](input)...)
 	}
-	if b.index = k.index.Load(); b.index == nil || !slices.Equal(b.index.keys, b.keys) {
+	b.index = k.index.Load()
+	if b.index == nil || !slices.Equal(b.index.keys, b.keys) {
 		b.index = newKeyIndex(b.keys, k.contextFeatures)
 		k.index.Store(b.index)
 	}
@@ -94,12 +96,14 @@ func (k *exampleParser) readKeys(ctx *fallback.OpKernelContext, b *batch) error 
 // readAbsences reads the defaults, and which dense lists are optional: they are named, or have a flag each.
 func (k *exampleParser) readAbsences(ctx *fallback.OpKernelContext, b *batch) (err error) {
 	var flags []bool
-	optional, defaults := k.attrOptional, ctx.Inputs()[k.inputsBeforeKeys()+len(k.keyCounts):]
+	optional := k.attrOptional
+	defaults := ctx.Inputs()[k.inputsBeforeKeys()+len(k.keyCounts):]
 	switch k.optional {
 	case optionalByInput:
 		optional = tensor.Flat[string](ctx.Input(1))
 	case optionalByFlags:
-		flags, defaults = tensor.Flat[bool](defaults[0]), defaults[1:]
+		flags = tensor.Flat[bool](defaults[0])
+		defaults = defaults[1:]
 	}
 	for i := range k.features {
 		switch f := &k.features[i]; {
@@ -133,7 +137,10 @@ func (b *batch) end() {
 	}
 	clear(b.absences)
 	clear(b.failures)
-	b.features, b.index, b.records, b.found = nil, nil, nil, nil
+	b.features = nil
+	b.index = nil
+	b.records = nil
+	b.found = nil
 }
 
 // parse fills the columns. Whatever the threads do, the error is that of the first bad record or feature.
@@ -200,7 +207,9 @@ type columnJob struct{ *batch }
 
 func (j columnJob) Run(_, lo, hi int) {
 	for i := lo; i < hi; i++ {
-		f, c, slot := &j.features[i], &j.columns[i], j.index.slots[i]
+		f := &j.features[i]
+		c := &j.columns[i]
+		slot := j.index.slots[i]
 		c.reset(f.dtype)
 		for record, data := range j.records {
 			if err := f.read(c, data, j.placesOf(record).at(slot), j.absences[i].isAllowed); err != nil {

@@ -127,7 +127,8 @@ func (g featureGroup) read(c *fallback.OpKernelConstruction, hasRagged bool) ([]
 	if err := c.GetAttr(g.prefix+"dense_shapes", &shapes); err != nil {
 		return nil, err
 	}
-	if counts[dense] = len(shapes); g.denseCount != "" {
+	counts[dense] = len(shapes)
+	if g.denseCount != "" {
 		if err := checkLength(g.prefix+"dense_shapes", len(shapes), int(c.Attrs()[g.denseCount].GetI())); err != nil {
 			return nil, err
 		}
@@ -161,7 +162,8 @@ func checkLength(attr string, got, want int) error {
 }
 
 func (f *feature) setShape(shape tensor.PartialShape) error {
-	if f.shape = shape.Dims; !f.inSequence && len(f.shape) > 0 && f.shape[0] < 0 {
+	f.shape = shape.Dims
+	if !f.inSequence && len(f.shape) > 0 && f.shape[0] < 0 {
 		f.form, f.shape = padded, f.shape[1:]
 	}
 	if size, err := f.shape.CheckedLen(); err != nil || !shape.KnownRank || size == 0 && f.form == padded {

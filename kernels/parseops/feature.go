@@ -65,7 +65,8 @@ func (f *feature) read(c *column, record string, place span, mayBeAbsent bool) (
 		err = steps.err()
 	} else {
 		var count int
-		if count, isPresent, err = c.addRow(record, place); err == nil && isPresent {
+		count, isPresent, err = c.addRow(record, place)
+		if err == nil && isPresent {
 			err = f.checkCount(count)
 		}
 	}
@@ -140,7 +141,8 @@ func (f *feature) fillDense(out *tensor.Tensor, c *column, defaultValue *tensor.
 	records := len(c.recordSplits) - 1
 	share := out.Len() / records
 	for record := range records {
-		first, end := c.rowSplits[c.recordSplits[record]], c.rowSplits[c.recordSplits[record+1]]
+		first := c.rowSplits[c.recordSplits[record]]
+		end := c.rowSplits[c.recordSplits[record+1]]
 		c.copyTo(out, record*share, first, end)
 		at, left := record*share+end-first, share-(end-first)
 		if f.isList {

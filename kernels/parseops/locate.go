@@ -66,7 +66,8 @@ func (x *keyIndex) locate(found places, record string) error {
 
 func locateEntries(found places, slotOf map[string]int, entries fieldReader) error {
 	for entries.nextMessage(repeatedField) {
-		key, value := "", span{entries.body.end, entries.body.end}
+		key := ""
+		value := span{entries.body.end, entries.body.end}
 		entry := readFields(entries.record, entries.body)
 		for entry.next() {
 			switch {

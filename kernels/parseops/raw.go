@@ -26,7 +26,8 @@ func newRawDecoder(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 }
 
 func (k *rawDecoder) Compute(ctx *fallback.OpKernelContext) error {
-	texts, dtype := tensor.Flat[string](ctx.Input(0)), ctx.ExpectedOutputDType(0)
+	texts := tensor.Flat[string](ctx.Input(0))
+	dtype := ctx.ExpectedOutputDType(0)
 	size, err := rowSize(ctx, texts)
 	if err != nil {
 		return err
@@ -53,13 +54,15 @@ func (k *rawDecoder) Compute(ctx *fallback.OpKernelContext) error {
 // rowSize returns the fixed length if the op has one, and otherwise the length that all strings must share.
 func rowSize(ctx *fallback.OpKernelContext, texts []string) (size int, err error) {
 	if ctx.NumInputs() > 1 {
-		if size, err = kernelkit.Int(ctx.Input(1), "fixed_length"); err == nil && size <= 0 {
+		size, err = kernelkit.Int(ctx.Input(1), "fixed_length")
+		if err == nil && size <= 0 {
 			err = status.Errorf(status.InvalidArgument, "fixed_length must be positive, got %d", size)
 		}
 		return size, err
 	}
 	for i, text := range texts {
-		if size = len(texts[0]); len(text) != size {
+		size = len(texts[0])
+		if len(text) != size {
 			return 0, status.Errorf(status.InvalidArgument, "the strings must be equally long, but element 0 has %d bytes and element %d has %d", size, i, len(text))
 		}
 	}

@@ -73,7 +73,8 @@ func (r *fieldReader) varint() (value uint64) {
 	for shift := 0; shift < 64 && r.rest.start < r.rest.end; shift += 7 {
 		b := r.record[r.rest.start]
 		r.rest.start++
-		if value |= uint64(b&0x7f) << shift; b < 0x80 {
+		value |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return value
 		}
 	}

@@ -25,10 +25,17 @@ func (p philox) block() [4]uint32 {
 		keyStepA, keyStepB       = 0x9E3779B9, 0xBB67AE85
 	)
 	keyA, keyB := uint32(p.key), uint32(p.key>>32)
-	a, b, c, d := uint32(p.low), uint32(p.low>>32), uint32(p.high), uint32(p.high>>32)
+	a := uint32(p.low)
+	b := uint32(p.low >> 32)
+	c := uint32(p.high)
+	d := uint32(p.high >> 32)
 	for range rounds {
-		first, second := uint64(a)*multiplierA, uint64(c)*multiplierB
-		a, b, c, d = uint32(second>>32)^b^keyA, uint32(second), uint32(first>>32)^d^keyB, uint32(first)
+		first := uint64(a) * multiplierA
+		second := uint64(c) * multiplierB
+		a = uint32(second>>32) ^ b ^ keyA
+		b = uint32(second)
+		c = uint32(first>>32) ^ d ^ keyB
+		d = uint32(first)
 		keyA, keyB = keyA+keyStepA, keyB+keyStepB
 	}
 	return [4]uint32{a, b, c, d}

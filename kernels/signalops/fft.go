@@ -111,8 +111,11 @@ func (k *fft) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	copy(shape, src.Shape())
 	for i, p := range k.passes {
-		n, axis, dst := lengths[p.axis], batchRank+p.axis, out
-		if _, shape[axis] = p.direction.sizes(n); i < len(k.passes)-1 {
+		n := lengths[p.axis]
+		axis := batchRank + p.axis
+		dst := out
+		_, shape[axis] = p.direction.sizes(n)
+		if i < len(k.passes)-1 {
 			if dst, err = ctx.AllocateTemp(tensor.Complex128, shape); err != nil {
 				return err
 			}
@@ -138,7 +141,8 @@ func (j lineJob) Run(_, lo, hi int) {
 	defer j.plans.giveBack(p)
 	for item := lo; item < hi; item++ {
 		outer, col := item/j.stride, item%j.stride
-		from, to := line{j.src, outer*j.srcLen*j.stride + col, j.stride}, line{j.dst, outer*j.dstLen*j.stride + col, j.stride}
+		from := line{j.src, outer*j.srcLen*j.stride + col, j.stride}
+		to := line{j.dst, outer*j.dstLen*j.stride + col, j.stride}
 		switch j.direction {
 		case forward:
 			from.loadComplexes(p.bins)

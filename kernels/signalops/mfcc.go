@@ -112,7 +112,8 @@ func (k *mfcc) Compute(ctx *fallback.OpKernelContext) error {
 		return nil
 	}
 	job := mfccJob{kernel: k, bank: k.filterbank(spectra.Dim(2), sampleRate), out: out, spectra: tensor.Flat[float32](spectra)}
-	frames, cost := len(out)/k.coefficients, float64(4*len(job.bank.shares)+10*k.bands+len(k.cosines)/2)
+	frames := len(out) / k.coefficients
+	cost := float64(4*len(job.bank.shares) + 10*k.bands + len(k.cosines)/2)
 	if job.energies, err = fallback.Scratch[float64](ctx, kernelkit.Workers(ctx, frames, cost)*(k.bands+2)); err != nil {
 		return err
 	}

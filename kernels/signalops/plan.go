@@ -38,7 +38,8 @@ func (c *planCache) take(n int) *plan {
 		p.transform = newTransform(n)
 		return p
 	}
-	p.transform, p.twiddles = newTransform(n/2), make([]complex128, n/4+1)
+	p.transform = newTransform(n / 2)
+	p.twiddles = make([]complex128, n/4+1)
 	for k := range p.twiddles {
 		p.twiddles[k] = cmplx.Rect(1, -2*math.Pi*float64(k)/float64(n))
 	}

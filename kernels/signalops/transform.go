@@ -58,7 +58,10 @@ func hasLargeFactor(n int) bool {
 // of two. It rests on jk = (j² + k² - (k-j)²)/2.
 func newBluestein(n int) transform {
 	m := nextPowerOfTwo(2*n - 1)
-	chirp, filter, padded, longer := make([]complex128, n), make([]complex128, m), make([]complex128, m), newTransform(m)
+	chirp := make([]complex128, n)
+	filter := make([]complex128, m)
+	padded := make([]complex128, m)
+	longer := newTransform(m)
 	for i := range chirp {
 		turn := int64(i) * int64(i) % int64(2*n)
 		chirp[i] = cmplx.Rect(1, -math.Pi*float64(turn)/float64(n))

@@ -40,8 +40,10 @@ func parseWav(file string) (format wavFormat, samples string, err error) {
 		return format, "", status.Errorf(status.InvalidArgument, "the contents are not a WAV file")
 	}
 	for rest := file[fileHeaderLen:]; len(rest) >= chunkHeaderLen; {
-		name, size := rest[:4], binary.LittleEndian.Uint32([]byte(rest[4:chunkHeaderLen]))
-		if rest = rest[chunkHeaderLen:]; uint64(size) > uint64(len(rest)) {
+		name := rest[:4]
+		size := binary.LittleEndian.Uint32([]byte(rest[4:chunkHeaderLen]))
+		rest = rest[chunkHeaderLen:]
+		if uint64(size) > uint64(len(rest)) {
 			return format, "", status.Errorf(status.InvalidArgument, "the WAV chunk %q has %d bytes, but only %d are left", name, size, len(rest))
 		}
 		switch body := rest[:size]; {
@@ -89,7 +91,9 @@ func (k *decodeWav) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	frameBytes, channels, frames := int(format.FrameBytes), k.channels, k.frames
+	frameBytes := int(format.FrameBytes)
+	channels := k.channels
+	frames := k.frames
 	if channels == -1 {
 		channels = int(format.Channels)
 	}
@@ -117,7 +121,8 @@ func encodeWav(ctx *fallback.OpKernelContext) error {
 	if err = cmp.Or(kernelkit.CheckRank(audio, "audio", 2), err); err != nil {
 		return err
 	}
-	channels, dataLen := audio.Dim(1), audio.Len()*sampleBytes
+	channels := audio.Dim(1)
+	dataLen := audio.Len() * sampleBytes
 	if rate < 1 || channels < 1 || channels > math.MaxUint16/sampleBytes || int64(dataLen) > math.MaxUint32-headersLen {
 		return status.Errorf(status.InvalidArgument, "a WAV file cannot hold audio of shape %s at %d Hz", audio.Shape(), rate)
 	}

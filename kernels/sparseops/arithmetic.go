@@ -30,7 +30,8 @@ func init() {
 	kernelkit.Define(binary("SparseAdd").Input("thresh: Treal").Output(sparseSpecs("sum_")...).
 		Attr("T: numbertype", "Treal: realnumbertype"),
 		combining(scatter.Add, add), numbers)
-	outputs, reals := sparseSpecs("output_")[:2], fallback.TypeConstraint("T", kernelkit.Reals...)
+	outputs := sparseSpecs("output_")[:2]
+	reals := fallback.TypeConstraint("T", kernelkit.Reals...)
 	kernelkit.Define(binary("SparseSparseMaximum").Output(outputs...).Attr("T: realnumbertype"), combining(scatter.Max, extremum), reals)
 	kernelkit.Define(binary("SparseSparseMinimum").Output(outputs...).Attr("T: numbertype"), combining(scatter.Min, extremum), reals)
 }
@@ -136,7 +137,8 @@ func add(ctx *fallback.OpKernelContext, adder scatter.Combiner) error {
 	if err != nil {
 		return err
 	}
-	threshold, kept := real(asComplex(ctx.Input(6), 0)), terms[:0]
+	threshold := real(asComplex(ctx.Input(6), 0))
+	kept := terms[:0]
 	for entry, count := range terms {
 		if count == 1 || threshold <= 0 || cmplx.Abs(asComplex(sum.values, entry)) >= threshold {
 			kept = append(kept, entry)

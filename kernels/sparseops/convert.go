@@ -30,7 +30,9 @@ func newToDense(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 }
 
 func (k *toDense) Compute(ctx *fallback.OpKernelContext) (err error) {
-	indices, values, background := ctx.Input(0), ctx.Input(2), ctx.Input(3)
+	indices := ctx.Input(0)
+	values := ctx.Input(2)
+	background := ctx.Input(3)
 	if indices.Rank() < 2 { // points on one axis
 		if indices, err = ctx.View(indices, 0, tensor.Shape{indices.Len(), 1}); err != nil {
 			return err
@@ -79,9 +81,11 @@ func reshape(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	for i := range p.count {
-		position, point := kernelkit.Position(p.at(i), from), out[i*len(to):]
+		position := kernelkit.Position(p.at(i), from)
+		point := out[i*len(to):]
 		for axis := len(to) - 1; axis >= 0; axis-- {
-			point[axis], position = int64(position%to[axis]), position/to[axis]
+			point[axis] = int64(position % to[axis])
+			position = position / to[axis]
 		}
 	}
 	return outputVector(ctx, 1, to)

@@ -106,8 +106,10 @@ func (k *counter) assignBins(ctx *fallback.OpKernelContext, s sparse) ([]int, er
 	}
 	counted, length := values[:0], max(k.minLength, 1) // As in TensorFlow, even no values have one bin.
 	for entry, value := range values {
-		if s.at(entry)[s.rank-1] = value; k.maxLength < 0 || value < k.maxLength {
-			counted, length = append(counted, entry), max(length, value+1)
+		s.at(entry)[s.rank-1] = value
+		if k.maxLength < 0 || value < k.maxLength {
+			counted = append(counted, entry)
+			length = max(length, value+1)
 		}
 	}
 	if k.maxLength >= 0 {

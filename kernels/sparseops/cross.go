@@ -106,7 +106,8 @@ func (c cross) picks(yield func(position int, picked []int) bool) {
 				return
 			}
 			for i := len(picked) - 1; i >= 0; i-- {
-				if picked[i]++; picked[i] < c.columns[i].splits[row+1] {
+				picked[i]++
+				if picked[i] < c.columns[i].splits[row+1] {
 					break
 				}
 				picked[i] = c.columns[i].splits[row]
@@ -121,7 +122,8 @@ func (c cross) outputJoined(ctx *fallback.OpKernelContext, i int, separator stri
 	if err != nil {
 		return err
 	}
-	texts, parts := make([][]string, len(c.columns)), make([]string, len(c.columns))
+	texts := make([][]string, len(c.columns))
+	parts := make([]string, len(c.columns))
 	for column, features := range c.columns {
 		texts[column] = features.texts()
 	}

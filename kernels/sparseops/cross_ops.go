@@ -85,7 +85,9 @@ type columnLayout struct {
 }
 
 func (l columnLayout) read(ctx *fallback.OpKernelContext) (cross, error) {
-	ragged, sparse, dense := ctx.Inputs(), ctx.Inputs()[2*l.ragged:], ctx.Inputs()[2*l.ragged+3*l.sparse:]
+	ragged := ctx.Inputs()
+	sparse := ctx.Inputs()[2*l.ragged:]
+	dense := ctx.Inputs()[2*l.ragged+3*l.sparse:]
 	columns := make([]features, len(l.order))
 	for i, kind := range l.order {
 		var err error

@@ -87,7 +87,8 @@ func slice(ctx *fallback.OpKernelContext) error {
 		kernelkit.CheckShape(ctx.Input(4), "size", s.rank)); err != nil {
 		return err
 	}
-	starts, shape := kernelkit.SmallInts(ctx.Input(3)), kernelkit.SmallInts(ctx.Input(4))
+	starts := kernelkit.SmallInts(ctx.Input(3))
+	shape := kernelkit.SmallInts(ctx.Input(4))
 	for axis, start := range starts {
 		if start < 0 || shape[axis] < 0 {
 			return status.Errorf(status.InvalidArgument, "start %d and size %d of axis %d must not be negative", start, shape[axis], axis)
@@ -141,7 +142,8 @@ func split(ctx *fallback.OpKernelContext) error {
 	}
 	start := 0
 	for piece, end := range ends {
-		if s.shape[axis] = size; piece < longPieces {
+		s.shape[axis] = size
+		if piece < longPieces {
 			s.shape[axis]++
 		}
 		if err := cmp.Or(s.outputEntries(ctx, piece, count+piece, entries[start:end]),

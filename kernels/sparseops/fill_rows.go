@@ -64,7 +64,9 @@ func fillEmptyRows(ctx *fallback.OpKernelContext, p points, height int) (filled 
 	}
 	total := 0
 	for row, count := range next {
-		isEmpty[row], next[row], total = count == 0, total, total+max(count, 1)
+		isEmpty[row] = count == 0
+		next[row] = total
+		total = total + max(count, 1)
 	}
 	if filled, err = newPoints(ctx, total, p.rank); err != nil {
 		return filled, err

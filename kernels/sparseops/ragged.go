@@ -105,7 +105,8 @@ func raggedToSparse(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	shape, inner := kernelkit.CopyShape(r.height()), r.values.Shape()[1:]
+	shape := kernelkit.CopyShape(r.height())
+	inner := r.values.Shape()[1:]
 	for _, splits := range r.splits {
 		shape = append(shape, longestRow(splits))
 	}
@@ -140,7 +141,8 @@ func countThrough[T int | int64](out []T, prefix int, shape tensor.Shape) int {
 		point := out[i*rank:][:rank]
 		copy(point, out[(i-1)*rank:])
 		for axis := rank - 1; ; axis-- {
-			if point[axis]++; point[axis] < T(shape[axis-prefix]) {
+			point[axis]++
+			if point[axis] < T(shape[axis-prefix]) {
 				break
 			}
 			point[axis] = 0

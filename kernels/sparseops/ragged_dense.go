@@ -118,7 +118,8 @@ func (k *raggedToDense) place(ctx *fallback.OpKernelContext, shape tensor.Shape)
 		return nil, err
 	}
 	for row := range places {
-		if places[row] = row; row >= shape[0] {
+		places[row] = row
+		if row >= shape[0] {
 			places[row] = -1
 		}
 	}
@@ -164,7 +165,8 @@ func placeItems(ctx *fallback.OpKernelContext, rowPlaces, splits []int, width in
 	for row, rowPlace := range rowPlaces[:len(splits)-1] {
 		items := places[splits[row]:splits[row+1]]
 		for column := range items {
-			if items[column] = rowPlace*width + column; rowPlace < 0 || column >= width {
+			items[column] = rowPlace*width + column
+			if rowPlace < 0 || column >= width {
 				items[column] = -1
 			}
 		}

@@ -32,7 +32,8 @@ func countFloats[T tensor.Float](start, limit, delta T) int {
 }
 
 func countIntegers[T tensor.Signed](start, limit, delta T) int {
-	distance, step := uint64(limit)-uint64(start), uint64(delta)
+	distance := uint64(limit) - uint64(start)
+	step := uint64(delta)
 	if delta < 0 {
 		distance, step = -distance, -step
 	}
@@ -54,7 +55,10 @@ func (count ranges[T]) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	at := func(input, row int) T { return tensor.Flat[T](ctx.Input(input))[row*ctx.Input(input).Rank()] }
 	for row := range height {
-		start, limit, delta, steps := at(0, row), at(1, row), at(2, row), 0
+		start := at(0, row)
+		limit := at(1, row)
+		delta := at(2, row)
+		steps := 0
 		if delta == 0 {
 			return status.Errorf(status.InvalidArgument, "the delta of row %d is zero", row)
 		}

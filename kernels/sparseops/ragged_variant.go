@@ -61,7 +61,8 @@ func (r ragged) row(i int) (row ragged, err error) {
 		first, end = splits[first], splits[end]
 	}
 	offset := first * shape[1:].Len()
-	if shape[0] = end - first; len(r.splits) == 0 {
+	shape[0] = end - first
+	if len(r.splits) == 0 {
 		shape = shape[1:]
 	}
 	row.values, err = new(tensor.Pool).View(r.values, offset, r.values.DType(), shape)
@@ -85,7 +86,8 @@ func newRaggedFromVariant(c *fallback.OpKernelConstruction) (fallback.OpKernel, 
 }
 
 func (k *raggedFromVariant) Compute(ctx *fallback.OpKernelContext) error {
-	encoded, valuesOutput := ctx.Input(0), ctx.NumOutputs()-1
+	encoded := ctx.Input(0)
+	valuesOutput := ctx.NumOutputs() - 1
 	if valuesOutput == 0 && k.inputRank <= 0 {
 		return stackDense(ctx, encoded)
 	}

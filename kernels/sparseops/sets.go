@@ -122,9 +122,11 @@ func (k *setOperation) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	holders, examples := make([]membership, members.count), make([]int, members.count)
+	holders := make([]membership, members.count)
+	examples := make([]int, members.count)
 	for entry, place := range places {
-		if examples[place] = entry; entry < a.count {
+		examples[place] = entry
+		if entry < a.count {
 			holders[place] |= onlyFirst
 		} else {
 			holders[place] |= onlySecond

@@ -58,7 +58,8 @@ func (k *assign) Compute(ctx *fallback.OpKernelContext) error {
 		err = variable.Update(func(current *tensor.Tensor) error {
 			err := cmp.Or(kernelkit.CheckVariableDType(variable, current, value.DType()),
 				k.checkShape(variable, tensor.Partial(current.Shape()...), value))
-			if isOverwritten = err == nil && value.DType().IsPlain() && current.Shape().Equal(value.Shape()); isOverwritten {
+			isOverwritten = err == nil && value.DType().IsPlain() && current.Shape().Equal(value.Shape())
+			if isOverwritten {
 				return strided.Copy(ctx, current, 0, value, 0, strided.Run(value.Len()))
 			}
 			return err

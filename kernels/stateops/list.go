@@ -109,14 +109,18 @@ func outputNewList(ctx *fallback.OpKernelContext, dtype tensor.DType, elementSha
 	if list.dtype != dtype {
 		list.slab = nil
 	}
-	list.dtype, list.isVariant, list.itemShape, list.maxItems = dtype, true, shape, -1
+	list.dtype = dtype
+	list.isVariant = true
+	list.itemShape = shape
+	list.maxItems = -1
 	return list, cmp.Or(list.resize(ctx, count), kernelkit.SetScalar[any](ctx, 0, list))
 }
 
 // Reset empties the list after its call, and keeps a modest amount of its memory for the next.
 func (l *tensorList) Reset() {
 	const maxKeptItems = 4096
-	if clear(l.items); cap(l.items) > maxKeptItems {
+	clear(l.items)
+	if cap(l.items) > maxKeptItems {
 		l.items = nil
 	}
 	if l.slab != nil && (!l.slab.IsExclusive() || !l.dtype.IsPlain() || len(l.slab.Bytes()) > maxSlabBytes) {

@@ -82,7 +82,8 @@ func concatLists(ctx *fallback.OpKernelContext, dtype tensor.DType) error {
 		err = cmp.Or(err, list.checkDType(dtype), other.checkDType(dtype),
 			list.checkLimit(ctx, len(list.items)+len(other.items), other.bytes))
 		if err == nil {
-			list.items, list.bytes = append(list.items, other.clone().items...), list.bytes+other.bytes
+			list.items = append(list.items, other.clone().items...)
+			list.bytes = list.bytes + other.bytes
 		}
 		return err
 	})

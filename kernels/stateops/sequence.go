@@ -191,7 +191,8 @@ func (s *sequence) setRows(ctx *fallback.OpKernelContext, indices []int, value *
 	if err != nil {
 		return err
 	}
-	it, length := item{source: source, shape: s.share(shape)}, shape.Len()
+	it := item{source: source, shape: s.share(shape)}
+	length := shape.Len()
 	for row := range value.Dim(0) {
 		index := row
 		if indices != nil {
@@ -219,7 +220,8 @@ func (s *sequence) setPieces(ctx *fallback.OpKernelContext, lengths []int, value
 	if err = cmp.Or(err, s.checkDType(value.DType())); err != nil {
 		return err
 	}
-	shape, offset := kernelkit.CopyShape(value.Shape()...), 0
+	shape := kernelkit.CopyShape(value.Shape()...)
+	offset := 0
 	for i, length := range lengths {
 		shape[0] = length
 		s.put(i, item{source: source, offset: offset, shape: s.share(shape)})

@@ -115,7 +115,8 @@ func (s *sequence) outputConcatenated(ctx *fallback.OpKernelContext, inner tenso
 	for i, it := range s.items {
 		switch {
 		case it.source == nil:
-			if lengths[i] = unsetLength(i); lengths[i] < 0 {
+			lengths[i] = unsetLength(i)
+			if lengths[i] < 0 {
 				return status.Errorf(status.InvalidArgument, "item %d is not set, and its length is not known", i)
 			}
 		case len(it.shape) == 0 || !it.shape[1:].Equal(rowShape):
@@ -178,7 +179,8 @@ func readRowIndices(ctx *fallback.OpKernelContext, indices, value *tensor.Tensor
 		kernelkit.CheckPrefix(value, "the value", indices, "indices")); err != nil {
 		return nil, 0, err
 	}
-	if positions, err = kernelkit.CheckedIndices(ctx, indices, "indices", math.MaxInt32); err != nil || len(positions) == 0 {
+	positions, err = kernelkit.CheckedIndices(ctx, indices, "indices", math.MaxInt32)
+	if err != nil || len(positions) == 0 {
 		return nil, -1, err
 	}
 	return positions, slices.Max(positions), nil

@@ -80,7 +80,8 @@ func (f printFormat) appendElement(dst []byte, t *tensor.Tensor, i int) []byte {
 		return f.pad(append(dst, tensor.Flat[string](t)[i]...), len(dst), false)
 	case dtype.IsInteger():
 		start := len(dst)
-		if dst = appendInteger(dst, t, i); dst[start] != '-' && !dtype.IsUnsigned() {
+		dst = appendInteger(dst, t, i)
+		if dst[start] != '-' && !dtype.IsUnsigned() {
 			dst = slices.Insert(dst, start, []byte(f.plusSign())...)
 		}
 		return f.pad(dst, start, true)
@@ -147,7 +148,8 @@ func (f printFormat) pad(dst []byte, start int, isNumber bool) []byte {
 	if f.flag == "-" {
 		at = len(dst)
 	} else if f.flag == "0" && isNumber {
-		if filler[0] = '0'; dst[start] == '-' {
+		filler[0] = '0'
+		if dst[start] == '-' {
 			at++
 		}
 	}

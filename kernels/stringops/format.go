@@ -32,7 +32,8 @@ func newFormatter(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if err := cmp.Or(c.GetAttr("template", &template), c.GetAttr("placeholder", &placeholder), c.GetAttr("summarize", &k.edge)); err != nil {
 		return nil, err
 	}
-	if k.pieces = strings.Split(template, placeholder); len(k.pieces) != c.NumInputs()+1 {
+	k.pieces = strings.Split(template, placeholder)
+	if len(k.pieces) != c.NumInputs()+1 {
 		return nil, status.Errorf(status.InvalidArgument, "the template has %d placeholders, but there are %d inputs", len(k.pieces)-1, c.NumInputs())
 	}
 	return k, nil

@@ -73,7 +73,8 @@ func (k joiner) joinInputs(ctx *fallback.OpKernelContext) error {
 
 // joinAxes joins along the axes in the order given, so that the first varies fastest.
 func (k joiner) joinAxes(ctx *fallback.OpKernelContext) error {
-	input, axes := ctx.Input(0), kernelkit.SmallInts(ctx.Input(1))
+	input := ctx.Input(0)
+	axes := kernelkit.SmallInts(ctx.Input(1))
 	isJoined := make([]bool, input.Rank())
 	for i, given := range axes {
 		var err error
@@ -138,7 +139,9 @@ func offsetsAlong(ctx *fallback.OpKernelContext, shape tensor.Shape, axes []int)
 }
 
 func (k joiner) joinSegments(ctx *fallback.OpKernelContext) error {
-	input, ids, in := ctx.Input(0), ctx.Input(1), tensor.Flat[string](ctx.Input(0))
+	input := ctx.Input(0)
+	ids := ctx.Input(1)
+	in := tensor.Flat[string](ctx.Input(0))
 	count, countErr := kernelkit.Int(ctx.Input(2), "num_segments")
 	segments, idsErr := kernelkit.ScratchInts(ctx, ids)
 	if err := cmp.Or(countErr, idsErr, kernelkit.CheckMinRank(ids, "segment_ids", 1), kernelkit.CheckPrefix(input, "inputs", ids, "segment_ids"),
@@ -154,7 +157,9 @@ func (k joiner) joinSegments(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	first, next, width := links[:count], links[count:], len(in)/len(segments)
+	first := links[:count]
+	next := links[count:]
+	width := len(in) / len(segments)
 	kernelkit.Fill(first, -1)
 	for row, segment := range slices.Backward(segments) {
 		first[segment], next[row] = row, first[segment]

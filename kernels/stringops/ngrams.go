@@ -69,7 +69,8 @@ func (k *nGrams) appendRuns(runs []gramRun, row []string) []gramRun {
 }
 
 func (k *nGrams) Compute(ctx *fallback.OpKernelContext) error {
-	data, splitsShape := tensor.Flat[string](ctx.Input(0)), ctx.Input(1).Shape()
+	data := tensor.Flat[string](ctx.Input(0))
+	splitsShape := ctx.Input(1).Shape()
 	if err := kernelkit.CheckRank(ctx.Input(0), "data", 1); err != nil {
 		return err
 	}
@@ -83,12 +84,15 @@ func (k *nGrams) Compute(ctx *fallback.OpKernelContext) error {
 	if err := cmp.Or(splitsErr, outErr); err != nil {
 		return err
 	}
-	runs, count, size := make([]gramRun, 0, 8), 0, 0
+	runs := make([]gramRun, 0, 8)
+	count := 0
+	size := 0
 	for row := range len(splits) - 1 {
 		outSplits[row] = count
 		runs = k.appendRuns(runs[:0], data[splits[row]:splits[row+1]])
 		for _, run := range runs {
-			count, size = kernelkit.AddSizes(count, run.count()), kernelkit.AddSizes(size, k.sizeBound(run))
+			count = kernelkit.AddSizes(count, run.count())
+			size = kernelkit.AddSizes(size, k.sizeBound(run))
 		}
 	}
 	outSplits[len(splits)-1] = count
@@ -102,10 +106,12 @@ func (k *nGrams) Compute(ctx *fallback.OpKernelContext) error {
 	row, run, gram := 0, len(runs), 0
 	return buildStrings(ctx, out, func(dst []byte, _ int) ([]byte, error) {
 		for ; run == len(runs); row++ {
-			runs, run = k.appendRuns(runs[:0], data[splits[row]:splits[row+1]]), 0
+			runs = k.appendRuns(runs[:0], data[splits[row]:splits[row+1]])
+			run = 0
 		}
 		dst = k.appendGram(dst, runs[run], gram)
-		if gram++; gram == runs[run].count() {
+		gram++
+		if gram == runs[run].count() {
 			run, gram = run+1, 0
 		}
 		return dst, nil

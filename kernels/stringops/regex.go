@@ -46,7 +46,8 @@ func newRegexKernel(c *fallback.OpKernelConstruction, compile func(regexSource) 
 
 func (k *regexKernel) Compute(ctx *fallback.OpKernelContext) (err error) {
 	var source regexSource
-	if source.pattern, err = kernelkit.Scalar[string](ctx.Input(1), "pattern"); err == nil && ctx.NumInputs() > 2 {
+	source.pattern, err = kernelkit.Scalar[string](ctx.Input(1), "pattern")
+	if err == nil && ctx.NumInputs() > 2 {
 		source.rewrite, err = kernelkit.Scalar[string](ctx.Input(2), "rewrite")
 	}
 	if err != nil {

@@ -72,9 +72,11 @@ type replacer struct {
 func (r *replacer) appendReplaced(ctx *fallback.OpKernelContext, dst []byte, s string) ([]byte, error) {
 	copied, limit := 0, ctx.Limits().TensorBytes
 	replace := func(match []int) bool {
-		dst, copied = append(dst, s[copied:match[0]]...), match[1]
+		dst = append(dst, s[copied:match[0]]...)
+		copied = match[1]
 		for _, part := range r.rewrite {
-			if dst = append(dst, part.text...); part.group >= 0 && match[2*part.group] >= 0 && len(dst) <= limit {
+			dst = append(dst, part.text...)
+			if part.group >= 0 && match[2*part.group] >= 0 && len(dst) <= limit {
 				dst = append(dst, s[match[2*part.group]:match[2*part.group+1]]...)
 			}
 		}

@@ -25,7 +25,8 @@ func unicodeScript(ctx *fallback.OpKernelContext) error {
 	}
 	scripts := scriptByRune()
 	for i, r := range tensor.Flat[rune](ctx.Input(0)) {
-		if out[i] = invalidScript; r >= 0 && r <= unicode.MaxRune {
+		out[i] = invalidScript
+		if r >= 0 && r <= unicode.MaxRune {
 			out[i] = int32(scripts[r])
 		}
 	}

@@ -36,7 +36,8 @@ func init() {
 func caseChanger(firstLetter byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) fallback.Factory {
 	var changed [256]byte
 	for i := range changed {
-		if changed[i] = byte(i); changed[i]-firstLetter < 26 {
+		changed[i] = byte(i)
+		if changed[i]-firstLetter < 26 {
 			changed[i] ^= 'a' - 'A'
 		}
 	}
@@ -94,7 +95,8 @@ func newLength(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
 		out, in, err := outputLike[int32](ctx)
 		for i := range out {
-			if out[i] = int32(len(in[i])); inCharacters {
+			out[i] = int32(len(in[i]))
+			if inCharacters {
 				out[i] = int32(countCharacters(in[i]))
 			}
 		}
@@ -104,7 +106,8 @@ func newLength(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 
 func newBase64Encoder(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	var pads bool
-	encoding, err := base64.RawURLEncoding, c.GetAttr("pad", &pads)
+	encoding := base64.RawURLEncoding
+	err := c.GetAttr("pad", &pads)
 	if pads {
 		encoding = base64.URLEncoding
 	}

@@ -49,10 +49,12 @@ func (cut split) Compute(ctx *fallback.OpKernelContext) error {
 	if err = cmp.Or(kernelkit.CheckRank(ctx.Input(0), "the input", 1), err); err != nil {
 		return err
 	}
-	in, parts := tensor.Flat[string](ctx.Input(0)), fallback.Local[tokens](ctx)
+	in := tensor.Flat[string](ctx.Input(0))
+	parts := fallback.Local[tokens](ctx)
 	defer func() { *parts = tokens{} }()
 	for _, s := range in {
-		if cut(parts, s, separator); ctx.Context().Err() != nil {
+		cut(parts, s, separator)
+		if ctx.Context().Err() != nil {
 			return ctx.Context().Err()
 		}
 	}
@@ -126,7 +128,8 @@ func (k pythonSplitter) splitWords(dst *tokens, s string) {
 			end++
 		}
 		dst.add(s[:end])
-		if s = textkit.TrimLeftSpace(s[end:]); splits == k.mostSplits {
+		s = textkit.TrimLeftSpace(s[end:])
+		if splits == k.mostSplits {
 			dst.add(s)
 			return
 		}

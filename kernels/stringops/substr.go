@@ -26,7 +26,8 @@ func init() {
 type substr func(s string, position, length int) (string, bool)
 
 func (cut substr) Compute(ctx *fallback.OpKernelContext) error {
-	in, shape := tensor.Flat[string](ctx.Input(0)), ctx.Input(1).Shape()
+	in := tensor.Flat[string](ctx.Input(0))
+	shape := ctx.Input(1).Shape()
 	positions, positionsErr := kernelkit.ScratchInts(ctx, ctx.Input(1))
 	lengths, lengthsErr := kernelkit.ScratchInts(ctx, ctx.Input(2))
 	plan, planErr := broadcast.NewPlan(ctx, ctx.Input(0).Shape(), shape)
@@ -55,7 +56,8 @@ func byteRange(s string, position, length int) (string, bool) {
 	if position < 0 || position > len(s) {
 		return "", false
 	}
-	if s = s[position:]; length >= 0 && length < len(s) {
+	s = s[position:]
+	if length >= 0 && length < len(s) {
 		s = s[:length]
 	}
 	return s, true
@@ -64,7 +66,8 @@ func byteRange(s string, position, length int) (string, bool) {
 // characterRange takes nothing for a negative length.
 func characterRange(s string, position, length int) (string, bool) {
 	if position < 0 {
-		if position += countCharacters(s); position < 0 || length < 0 {
+		position += countCharacters(s)
+		if position < 0 || length < 0 {
 			return "", false
 		}
 	}

@@ -35,12 +35,15 @@ func buildStrings(ctx *fallback.OpKernelContext, out []string, appendElement fun
 	// A batch bounds the memory that one surviving element keeps alive, and how late a cancellation is seen.
 	const batchBytes, batchElements = 16 << 10, 1024
 	reused := fallback.Local[textBatch](ctx)
-	text, ends, total := reused.text[:0], reused.ends[:0], 0
+	text := reused.text[:0]
+	ends := reused.ends[:0]
+	total := 0
 	for i := range out {
 		if text, err = appendElement(text, i); err != nil {
 			return status.Annotate(err, "element %d", i)
 		}
-		if ends = append(ends, len(text)); len(text) < batchBytes && len(ends) < batchElements && i+1 < len(out) {
+		ends = append(ends, len(text))
+		if len(text) < batchBytes && len(ends) < batchElements && i+1 < len(out) {
 			continue
 		}
 		total += len(text)

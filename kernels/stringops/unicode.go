@@ -94,10 +94,12 @@ func (k *codec) decode(ctx *fallback.OpKernelContext) error {
 		starts, err = kernelkit.Output[int64](ctx, 2, count)
 	}
 	runes, runesErr := kernelkit.Output[rune](ctx, 1, count)
-	err, count = cmp.Or(err, runesErr, kernelkit.SetInts(ctx, 0, splits, len(splits))), 0
+	err = cmp.Or(err, runesErr, kernelkit.SetInts(ctx, 0, splits, len(splits)))
+	count = 0
 	for i := 0; i < len(in) && err == nil; i++ {
 		err = k.scan(in[i], func(r rune, start int) {
-			if runes[count] = r; starts != nil {
+			runes[count] = r
+			if starts != nil {
 				starts[count] = int64(start)
 			}
 			count++

@@ -28,7 +28,8 @@ func (m *savedModel) Weights(ctx context.Context, users []*graph.Function) ([]fr
 		weight.Name = r.Node
 		if holder := m.graph.Node(r.Node); holder.Is("VarHandleOp", "VariableV2", "Variable") {
 			// The saver's op would copy the value.
-			weight.Variable, weight.Value = resourceName(holder), r.Values[0]
+			weight.Variable = resourceName(holder)
+			weight.Value = r.Values[0]
 			err = checkDeclaration(holder, weight.Value)
 		} else {
 			weight.Store, err = m.storingFunction(r)

@@ -45,7 +45,9 @@ func (b *Binary[T, R]) Compute(ctx *fallback.OpKernelContext) error {
 	if loop == nil {
 		loop = b.Vectors
 	}
-	dst, left, right := tensor.Flat[R](out), tensor.Flat[T](x), tensor.Flat[T](y)
+	dst := tensor.Flat[R](out)
+	left := tensor.Flat[T](x)
+	right := tensor.Flat[T](y)
 	if len(left) == len(right) {
 		loop(dst, left, right)
 		return nil
@@ -58,7 +60,9 @@ func (b *Binary[T, R]) Compute(ctx *fallback.OpKernelContext) error {
 
 // ComputeAs is Compute with input 1 read as if it had yShape.
 func (b *Binary[T, R]) ComputeAs(ctx *fallback.OpKernelContext, yShape tensor.Shape) error {
-	xShape, x, y := ctx.Input(0).Shape(), tensor.Flat[T](ctx.Input(0)), tensor.Flat[T](ctx.Input(1))
+	xShape := ctx.Input(0).Shape()
+	x := tensor.Flat[T](ctx.Input(0))
+	y := tensor.Flat[T](ctx.Input(1))
 	shape := xShape
 	switch {
 	case IsRowOf(yShape, xShape) && b.needsNoPlan(ctx, len(x), len(y), b.VectorScalar != nil):
@@ -87,7 +91,8 @@ func IsRowOf(row, whole tensor.Shape) bool {
 	whole = whole[len(whole)-len(row):]
 	leading := true
 	for i, dim := range row {
-		if leading = leading && dim == 1; !leading && dim != whole[i] {
+		leading = leading && dim == 1
+		if !leading && dim != whole[i] {
 			return false
 		}
 	}
@@ -158,10 +163,13 @@ type tileJob[T, R any] struct {
 }
 
 func (j tileJob[T, R]) Run(_, lo, hi int) {
-	xRowStride, yRowStride := j.plan.stride(1, 0), j.plan.stride(1, 1)
+	xRowStride := j.plan.stride(1, 0)
+	yRowStride := j.plan.stride(1, 1)
 	for lo < hi {
 		rows, cols := j.plan.tileAt(lo, hi)
-		dst, x, y := j.dst[lo:][:rows*cols], j.x[j.plan.Offset(0, lo):], j.y[j.plan.Offset(1, lo):]
+		dst := j.dst[lo:][:rows*cols]
+		x := j.x[j.plan.Offset(0, lo):]
+		y := j.y[j.plan.Offset(1, lo):]
 		switch {
 		case j.plan.stride(0, 0) == 0:
 			for row := range rows {

@@ -35,7 +35,8 @@ func NewOperand[T any](ctx *fallback.OpKernelContext, plan *Plan, index int, t *
 	if err != nil {
 		return o, err
 	}
-	if o.blocks = tensor.Flat[T](blocks); t.Len() == 1 {
+	o.blocks = tensor.Flat[T](blocks)
+	if t.Len() == 1 {
 		kernelkit.Fill(o.blocks, o.data[0])
 	}
 	o.period, o.span = plan.periodOf(index, BlockLen/2)
@@ -65,10 +66,12 @@ func (o *Operand[T]) Read(worker, lo, hi int) []T {
 // spell fills a block with the elements from lo on.
 func (o *Operand[T]) spell(block []T, lo int) {
 	hi := lo + len(block)
-	colStride, rowStride := o.plan.stride(0, o.index), o.plan.stride(1, o.index)
+	colStride := o.plan.stride(0, o.index)
+	rowStride := o.plan.stride(1, o.index)
 	for position := lo; position < hi; {
 		rows, cols := o.plan.tileAt(position, hi)
-		tile, source := block[position-lo:][:rows*cols], o.data[o.plan.Offset(o.index, position):]
+		tile := block[position-lo:][:rows*cols]
+		source := o.data[o.plan.Offset(o.index, position):]
 		switch {
 		case colStride == 0 && rowStride == 0:
 			kernelkit.Fill(tile, source[0])

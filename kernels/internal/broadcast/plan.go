@@ -53,7 +53,11 @@ func dimFromEnd(shape tensor.Shape, axis int) int {
 }
 
 func (p *Plan) reset(shapes []tensor.Shape) bool {
-	p.operands, p.shape, p.dims, p.strides, p.spans = len(shapes), p.shape[:0], p.dims[:0], p.strides[:0], p.spans[:0]
+	p.operands = len(shapes)
+	p.shape = p.shape[:0]
+	p.dims = p.dims[:0]
+	p.strides = p.strides[:0]
+	p.spans = p.spans[:0]
 	rank := 0
 	for _, shape := range shapes {
 		rank = max(rank, len(shape))

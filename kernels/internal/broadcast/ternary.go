@@ -21,7 +21,9 @@ func (t *Ternary[F, T]) Compute(ctx *fallback.OpKernelContext) error {
 
 // ComputeAs is Compute with input 0 read as if it had firstShape.
 func (t *Ternary[F, T]) ComputeAs(ctx *fallback.OpKernelContext, firstShape tensor.Shape) error {
-	first, second, third := ctx.Input(0), ctx.Input(1), ctx.Input(2)
+	first := ctx.Input(0)
+	second := ctx.Input(1)
+	third := ctx.Input(2)
 	if firstShape.Equal(second.Shape()) && firstShape.Equal(third.Shape()) && ctx.Host().IsOneChunk(first.Len(), t.Cost) {
 		out, err := ctx.ForwardOrAllocateOutput(0, firstShape, 0, 1, 2)
 		if err == nil {

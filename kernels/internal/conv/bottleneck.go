@@ -90,7 +90,8 @@ func (j *bottleneckJob) runBand(ring []float32, image, band, group int) {
 
 	first, end := j.bands.Block(band)
 	endOfWindow := func(y int) int { return min(g.Height.Start(y)+(g.Height.Size-1)*g.Height.Dilation+1, g.Height.In) }
-	expanded, needed := max(g.Height.Start(first), 0), endOfWindow(end-1)
+	expanded := max(g.Height.Start(first), 0)
+	needed := endOfWindow(end - 1)
 	tile := matrix.Tile{Taps: gemm.OneTap, Depth: depth, AStride: depth, CStride: stride, Clamp: j.epilogue.Clamp()}
 	// Each panel prefetches its counterpart in the next group.
 	tile.Cols, tile.BStride = firstCols, k.Padded(firstCols)

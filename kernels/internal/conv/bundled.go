@@ -42,7 +42,9 @@ type bundledJob struct {
 
 func (j bundledJob) Run(_, lo, hi int) {
 	call, k := &j.call, j.kernels
-	g, outStride, height := &call.Geometry, call.OutStride, k.TileHeight(j.out)
+	g := &call.Geometry
+	outStride := call.OutStride
+	height := k.TileHeight(j.out)
 	tile := matrix.Tile{
 		Taps: j.taps, Depth: j.in, Cols: j.out, AStride: g.Width.Stride * g.Channels, CStride: outStride, Clamp: call.Clamp(),
 		AStep: j.in, BStep: gemm.PackedLen(k, j.groups[0].Depth, j.out), CStep: j.out,
@@ -55,13 +57,17 @@ func (j bundledJob) Run(_, lo, hi int) {
 		first, end := j.pixels.Block(block)
 		group, endOfGroups := j.bundles.Block(bundle)
 		channel := group * j.out
-		tile.Count, tile.Bias = endOfGroups-group, call.BiasFrom(channel)
+		tile.Count = endOfGroups - group
+		tile.Bias = call.BiasFrom(channel)
 		tile.B, tile.BStride = j.groups[group].From(0, j.out, 0)
 		for row := first; row < end; {
 			p := locate(g, row)
-			left, at := min(g.Width.Out-p.x, end-row), row*outStride+channel
+			left := min(g.Width.Out-p.x, end-row)
+			at := row*outStride + channel
 			rows := left / ((left-1)/height + 1)
-			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
+			tile.A = call.In[corner(g, p)+group*j.in:]
+			tile.C = call.Out[at:]
+			tile.Residual = call.ResidualFrom(at)
 			k.Tiles(&tile, rows)
 			row += rows
 		}

@@ -59,7 +59,9 @@ func Choose(k *matrix.Kernels, f Filter, expected *window.Geometry) Choice {
 // ChooseForAnySize is [Choose] when all that is known of the inputs is that they have the channels of one.
 func ChooseForAnySize(k *matrix.Kernels, f Filter, one *window.Geometry) Choice {
 	likely := *one
-	likely.Batch, likely.Height.Out, likely.Width.Out = 1, LikelySide, LikelySide
+	likely.Batch = 1
+	likely.Height.Out = LikelySide
+	likely.Width.Out = LikelySide
 	return Choose(k, f, &likely)
 }
 

@@ -21,7 +21,8 @@ func newDepthwise(k *matrix.Kernels, f Filter, taps int) *depthwise {
 	d.weights, d.noBias = k.Memory.Floats(taps*d.stride), make([]float32, d.stride)
 	for tap := range taps {
 		row := d.weights[tap*d.stride:][:f.Out]
-		if copy(row, f.Data[tap*f.Out:]); len(f.Scale) > 0 {
+		copy(row, f.Data[tap*f.Out:])
+		if len(f.Scale) > 0 {
 			k.Vector.Mul.Vectors(row, row, f.Scale)
 		}
 	}
@@ -128,14 +129,17 @@ type linePart struct {
 
 // compute makes a part of a line from in, which starts at the part's first channel.
 func (d *depthwiseCall) compute(part linePart, in []float32, rows []matrix.FilterRow) {
-	width, k, outStride := &d.call.Width, d.kernels, d.call.OutStride
+	width := &d.call.Width
+	k := d.kernels
+	outStride := d.call.OutStride
 	out := d.call.Out[(part.line*width.Out+part.x)*outStride+part.channel:]
 	strip := matrix.Strip{
 		In: in, Weights: d.weights[part.channel:], Bias: d.call.Bias[part.channel:], Rows: rows, Channels: part.channels,
 		InStride: part.inStride, WeightStride: d.stride, OutStride: outStride, Clamp: d.call.Clamp(),
 	}
 	for done := 0; done < part.pixels; done += k.StripPixels {
-		strip.Out, strip.Pixels = out[done*outStride:], min(k.StripPixels, part.pixels-done)
+		strip.Out = out[done*outStride:]
+		strip.Pixels = min(k.StripPixels, part.pixels-done)
 		if !d.byRows {
 			d.computeByTaps(strip, part.x+done)
 			continue
@@ -167,7 +171,9 @@ func (d *depthwiseCall) computeByTaps(whole matrix.Strip, x int) {
 				taps = append(taps, matrix.FilterRow{In: row.In + position*whole.InStride, Weights: row.Weights + tap*d.stride})
 			}
 		}
-		run.Out, run.Rows, run.End = whole.Out[done*whole.OutStride:], taps, run.Pixels
+		run.Out = whole.Out[done*whole.OutStride:]
+		run.Rows = taps
+		run.End = run.Pixels
 		d.kernels.Depthwise(&run, 1, 1)
 	}
 }

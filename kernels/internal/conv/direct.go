@@ -41,7 +41,9 @@ func (d *direct) Run(ctx *fallback.OpKernelContext, call Call) error {
 	rows, weights := call.pixels(), &d.groups[0]
 	if isPointwise(&call.Geometry) && len(d.groups) == 1 {
 		product := d.product(&call, 0)
-		product.A, product.AStride, product.Rows = call.In, call.Channels, rows
+		product.A = call.In
+		product.AStride = call.Channels
+		product.Rows = rows
 		return product.Run(ctx)
 	}
 	countFlops(ctx, &call, d.in*d.out*len(d.groups))
@@ -86,7 +88,9 @@ type gatherJob struct {
 }
 
 func (j gatherJob) Run(worker, lo, hi int) {
-	windows, depth, panels := j.memory.Of(worker), j.groups[0].Depth, j.groups[0].Panels
+	windows := j.memory.Of(worker)
+	depth := j.groups[0].Depth
+	panels := j.groups[0].Panels
 	for task := lo; task < hi; task++ {
 		block, panel := j.split.Task(task)
 		first, end := j.split.Block(block)

@@ -13,7 +13,8 @@ import (
 // withRealPadding returns the geometry over an input that includes its padding.
 func withRealPadding(g window.Geometry) window.Geometry {
 	for _, a := range []*window.Axis{&g.Depth, &g.Height, &g.Width} {
-		a.In, a.Before = max(a.In+a.Before, (a.Out-1)*a.Stride+(a.Size-1)*a.Dilation+1), 0
+		a.In = max(a.In+a.Before, (a.Out-1)*a.Stride+(a.Size-1)*a.Dilation+1)
+		a.Before = 0
 	}
 	return g
 }
@@ -72,7 +73,8 @@ func (j padJob) Run(_, lo, hi int) {
 	g, lineLen := &j.plain, j.padded.Width.In*j.padded.Channels
 	for line := lo; line < hi; line++ {
 		dst, plane := j.dst[line*lineLen:][:lineLen], line/j.padded.Height.In
-		z, y := plane%j.padded.Depth.In-g.Depth.Before, line%j.padded.Height.In-g.Height.Before
+		z := plane%j.padded.Depth.In - g.Depth.Before
+		y := line%j.padded.Height.In - g.Height.Before
 		if z >= 0 && z < g.Depth.In && y >= 0 && y < g.Height.In {
 			before := g.Width.Before * g.Channels
 			clear(dst[:before])
@@ -91,7 +93,9 @@ type indirectJob struct {
 }
 
 func (j indirectJob) Run(_, lo, hi int) {
-	call, k, panels := &j.call, j.kernels, j.groups[0].Panels
+	call := &j.call
+	k := j.kernels
+	panels := j.groups[0].Panels
 	g, outStride := &call.Geometry, call.OutStride
 	for task := lo; task < hi; task++ {
 		block, panel := j.split.Task(task)
@@ -108,8 +112,11 @@ func (j indirectJob) Run(_, lo, hi int) {
 		gemm.PrefetchNext(k, &tile, end-first)
 		for row := first; row < end; {
 			p := locate(g, row)
-			rows, at := min(g.Width.Out-p.x, end-row), row*outStride+channel
-			tile.A, tile.C, tile.Residual = call.In[corner(g, p)+group*j.in:], call.Out[at:], call.ResidualFrom(at)
+			rows := min(g.Width.Out-p.x, end-row)
+			at := row*outStride + channel
+			tile.A = call.In[corner(g, p)+group*j.in:]
+			tile.C = call.Out[at:]
+			tile.Residual = call.ResidualFrom(at)
 			k.Panel(&tile, rows)
 			row += rows
 		}

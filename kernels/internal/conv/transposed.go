@@ -41,7 +41,8 @@ func NewTransposed(k *matrix.Kernels, f Filter, g *window.Geometry) *Transposed 
 
 // Run writes dst, which has the shape of the geometry's input, from src, which has that of its output.
 func (t *Transposed) Run(ctx *fallback.OpKernelContext, g *window.Geometry, dst, src []float32) (err error) {
-	j, lines := transposedJob{Transposed: t, geometry: *g, dst: dst, src: src}, g.Batch*g.Depth.In*g.Height.In
+	j := transposedJob{Transposed: t, geometry: *g, dst: dst, src: src}
+	lines := g.Batch * g.Depth.In * g.Height.In
 	flops := 2 * int64(len(src)) * int64(g.Taps()) * int64(g.Channels/t.groups)
 	ctx.CountFlops(flops)
 	if padded := withRealPadding(*g).Width.In; padded > g.Width.In {
@@ -68,7 +69,8 @@ func outputOf(a window.Axis, position, tap int) (output int, ok bool) {
 
 func (j transposedJob) Run(worker, lo, hi int) {
 	g, padded := &j.geometry, j.memory.Of(worker)
-	lineLen, srcChannels := g.Width.In*g.Channels, j.weights[0].Depth*j.groups
+	lineLen := g.Width.In * g.Channels
+	srcChannels := j.weights[0].Depth * j.groups
 	for line := lo; line < hi; line++ {
 		dst, plane := j.dst[line*lineLen:][:lineLen], line/g.Height.In
 		sums, kept := dst, dst

@@ -92,9 +92,12 @@ func (*winograd) TakesResidual() bool { return true }
 func (w *winograd) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	const minBlock, maxBlock = 24, 64
 	countFlops(ctx, &call, w.in*w.weights.Cols)
-	k, positions, threads := w.kernels, w.method.Positions(), ctx.Host().Threads()
+	k := w.kernels
+	positions := w.method.Positions()
+	threads := ctx.Host().Threads()
 	j := winogradJob{winograd: w, call: call, down: squaresAlong(call.Height, w.method), across: squaresAlong(call.Width, w.method)}
-	patches, patchLen := call.Batch*j.down*j.across, positions*k.Padded(w.in)
+	patches := call.Batch * j.down * j.across
+	patchLen := positions * k.Padded(w.in)
 	if j.zeros, err = fallback.Scratch[float32](ctx, min((w.method.Side+1)*call.Width.Dilation+1, call.Width.In)*w.in); err != nil {
 		return err
 	}
@@ -117,7 +120,8 @@ func (w *winograd) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	j.inputStride = j.split.BlockRows()*k.Padded(w.in) + positionGap
 	each := positions * (j.productStride + j.inputStride)
 	if isShared { // There are too few blocks for each thread to have its own, so they transform them together.
-		j.inputStride, each = patches*k.Padded(w.in)+positionGap, positions*j.productStride
+		j.inputStride = patches*k.Padded(w.in) + positionGap
+		each = positions * j.productStride
 		if j.shared, err = fallback.Scratch[float32](ctx, positions*j.inputStride); err != nil {
 			return err
 		}
@@ -152,7 +156,8 @@ func (j winogradInputJob) Run(_, lo, hi int) {
 
 func (j winogradJob) Run(worker, lo, hi int) {
 	memory := j.memory.Of(worker)
-	products, inputs := memory[:j.method.Positions()*j.productStride], memory[j.method.Positions()*j.productStride:]
+	products := memory[:j.method.Positions()*j.productStride]
+	inputs := memory[j.method.Positions()*j.productStride:]
 	for task := lo; task < hi; task++ {
 		block, panel := j.split.Task(task)
 		first, end := j.split.Block(block)
@@ -195,7 +200,8 @@ func (j *winogradJob) multiply(products, inputs []float32, patches, panel int) {
 		AStride: k.Padded(j.in), CStride: k.Padded(cols),
 	}
 	for position := range j.method.Positions() {
-		tile.A, tile.C = inputs[position*j.inputStride:], products[position*j.productStride:]
+		tile.A = inputs[position*j.inputStride:]
+		tile.C = products[position*j.productStride:]
 		tile.B, tile.BStride = j.weights.From(col, cols, position*j.in)
 		gemm.PrefetchNext(k, &tile, patches)
 		k.Panel(&tile, patches)
@@ -203,7 +209,9 @@ func (j *winogradJob) multiply(products, inputs []float32, patches, panel int) {
 }
 
 func (j *winogradJob) transformOutputs(products []float32, first, end, panel int) {
-	call, k, channels := &j.call, j.kernels, j.call.OutStride
+	call := &j.call
+	k := j.kernels
+	channels := j.call.OutStride
 	col, cols := j.weights.Span(panel)
 	patch := matrix.OutputPatch{
 		Bias: call.BiasFrom(col), Channels: cols, InStride: j.productStride, Clamp: call.Clamp(),
@@ -215,7 +223,9 @@ func (j *winogradJob) transformOutputs(products []float32, first, end, panel int
 		y, patch.Height = square(call.Height, j.method, line%j.down)
 		x, patch.Width = square(call.Width, j.method, index%j.across)
 		at := ((line/j.down*call.Height.Out+y)*call.Width.Out+x)*channels + col
-		patch.In, patch.Out, patch.Residual = products[(index-first)*k.Padded(cols):], call.Out[at:], call.ResidualFrom(at)
+		patch.In = products[(index-first)*k.Padded(cols):]
+		patch.Out = call.Out[at:]
+		patch.Residual = call.ResidualFrom(at)
 		k.TransformOutput(j.method, &patch)
 		for row := range patch.Height {
 			call.Finish(k, call.Out[at+row*patch.RowStride:], patch.Width, cols, patch.PixelStride)

@@ -31,7 +31,9 @@ func Multiply(ctx *fallback.OpKernelContext, k *matrix.Kernels, c []float32, a, 
 
 // SetA sets the left operand, copying it to scratch memory unless its rows are dense.
 func (p *Product) SetA(ctx *fallback.OpKernelContext, a Matrix) (err error) {
-	p.A, p.Rows, p.AStride = a.Data, a.Rows, a.RowStride
+	p.A = a.Data
+	p.Rows = a.Rows
+	p.AStride = a.RowStride
 	if !a.HasDenseRows() {
 		if p.A, err = fallback.Scratch[float32](ctx, a.Rows*a.Cols); err == nil {
 			p.AStride = a.Cols
@@ -107,7 +109,8 @@ func (p *Product) Block(a []float32, row, rows, panel int) {
 // packed panel, from where they stop reading.
 func PrefetchNext(k *matrix.Kernels, tile *matrix.Tile, rows int) {
 	const cacheLine = 64
-	rowBytes, height := 4*tile.BStride, k.TileHeight(tile.Cols)
+	rowBytes := 4 * tile.BStride
+	height := k.TileHeight(tile.Cols)
 	tiles := (rows + height - 1) / height
 	tile.Prefetch = len(tile.Taps) * tile.Depth * rowBytes
 	tile.PrefetchStep = min((rowBytes+tiles-1)/tiles, max(rowBytes/2, cacheLine))

@@ -25,7 +25,8 @@ func (p *Product) isThin() bool {
 type direction struct{ isBackward bool }
 
 func (p *Product) runThin(ctx *fallback.OpKernelContext) error {
-	floats, threads := PackedLen(p.B.Kernels, p.B.Depth, p.B.Cols), ctx.Host().Threads()
+	floats := PackedLen(p.B.Kernels, p.B.Depth, p.B.Cols)
+	threads := ctx.Host().Threads()
 	if floats <= sweepFloats {
 		p.sweep(0, p.B.Panels)
 		return nil
@@ -36,7 +37,8 @@ func (p *Product) runThin(ctx *fallback.OpKernelContext) error {
 		// direction to last time, a thread starts with the weights that its cache still holds.
 		last := fallback.Local[direction](ctx)
 		last.isBackward = !last.isBackward
-		job.parts, job.isBackward = min(threads, p.B.Panels), last.isBackward
+		job.parts = min(threads, p.B.Panels)
+		job.isBackward = last.isBackward
 	}
 	return fallback.Parallel(ctx, job.parts, float64(floats/job.parts)*readCost, job)
 }
@@ -72,8 +74,12 @@ func (p *Product) sweep(lo, hi int) {
 			}
 		}
 		tile.B, tile.BStride = b.From(col, cols, 0)
-		tile.C, tile.Bias, tile.Residual = p.C[col:], p.BiasFrom(col), p.ResidualFrom(col)
-		tile.Cols, tile.CStep, tile.BStep = cols, cols, cols
+		tile.C = p.C[col:]
+		tile.Bias = p.BiasFrom(col)
+		tile.Residual = p.ResidualFrom(col)
+		tile.Cols = cols
+		tile.CStep = cols
+		tile.BStep = cols
 		if b.rowStride == 0 {
 			tile.BStep *= b.Depth
 		}

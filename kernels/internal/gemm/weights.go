@@ -75,7 +75,8 @@ func PackedLen(k *matrix.Kernels, depth, cols int) int { return depth * k.Padded
 // Span returns the first column of a panel, and its count of columns.
 func (w *Weights) Span(panel int) (first, cols int) {
 	first = (panel*w.narrow + min(panel, w.wide)) * w.Kernels.Lanes
-	if cols = w.narrow * w.Kernels.Lanes; panel < w.wide {
+	cols = w.narrow * w.Kernels.Lanes
+	if panel < w.wide {
 		cols += w.Kernels.Lanes
 	}
 	return first, min(cols, w.Cols-first)

@@ -145,7 +145,8 @@ func SetInts(ctx *fallback.OpKernelContext, i int, values []int, shape ...int) e
 	}
 	out := tensor.Flat[int32](t)
 	for j, v := range values {
-		if out[j] = int32(v); int(out[j]) != v {
+		out[j] = int32(v)
+		if int(out[j]) != v {
 			return status.Errorf(status.InvalidArgument, "%d does not fit in output %d, which is int32", v, i)
 		}
 	}

@@ -39,7 +39,8 @@ func ViaFloat32(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	}
 	k.constants = node.Constants
 	for i := range k.constants {
-		if c.DropInput(i); !k.inner.NeedsInput(i) {
+		c.DropInput(i)
+		if !k.inner.NeedsInput(i) {
 			k.constants[i] = nil
 		}
 	}
@@ -58,7 +59,8 @@ func (k *widened) Compute(ctx *fallback.OpKernelContext) error {
 		if inputs[i] != nil || !k.inner.NeedsInput(i) {
 			continue
 		}
-		if inputs[i] = input; slices.Contains(Halves, input.DType()) {
+		inputs[i] = input
+		if slices.Contains(Halves, input.DType()) {
 			var err error
 			if inputs[i], err = ctx.AllocateTemp(tensor.Float32, input.Shape()); err != nil {
 				return err

@@ -86,7 +86,10 @@ func takeLongestRun(shape tensor.Shape, axes, done *Axes) (length, inner int) {
 			}
 		}
 		if run > length {
-			length, inner, first, last = run, after, axis+1, end
+			length = run
+			inner = after
+			first = axis + 1
+			last = end
 		}
 		if axis >= 0 {
 			after *= run * shape[axis]
@@ -104,7 +107,8 @@ func (r *Reducer[T]) foldMiddle(ctx *fallback.OpKernelContext, dst, src []T, len
 	if inner == 1 {
 		job.segmentLen = segmentElements
 	}
-	job.segments, job.strips = (length-1)/job.segmentLen+1, (inner-1)/stripCols+1
+	job.segments = (length-1)/job.segmentLen + 1
+	job.strips = (inner-1)/stripCols + 1
 	if job.segments > 1 {
 		var err error
 		if job.dst, err = fallback.Scratch[T](ctx, len(dst)*job.segments); err != nil {
@@ -135,7 +139,8 @@ func (j segmentJob[T]) Run(_, lo, hi int) {
 		segment, col := item/j.strips, item%j.strips*stripCols
 		outer, first := segment/j.segments, segment%j.segments*j.segmentLen
 		acc := j.dst[segment*j.inner+col:][:min(stripCols, j.inner-col)]
-		src, rows := j.src[(outer*j.length+first)*j.inner+col:], min(j.segmentLen, j.length-first)
+		src := j.src[(outer*j.length+first)*j.inner+col:]
+		rows := min(j.segmentLen, j.length-first)
 		if j.inner == 1 {
 			j.reducer.Rows(acc, src[:rows], rows)
 		} else {

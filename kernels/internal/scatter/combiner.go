@@ -130,10 +130,14 @@ type job struct {
 func (j job) Run(_, lo, hi int) {
 	height := j.dst.Len() / j.Width
 	if j.Width >= wideRow {
-		j.endRow, j.firstColumn, j.endColumn = height, lo, hi
+		j.endRow = height
+		j.firstColumn = lo
+		j.endColumn = hi
 	} else {
 		perShard := (height + j.shards - 1) / j.shards
-		j.firstRow, j.endRow, j.endColumn = lo*perShard, hi*perShard, j.Width
+		j.firstRow = lo * perShard
+		j.endRow = hi * perShard
+		j.endColumn = j.Width
 	}
 	switch j.dst.DType() {
 	case tensor.Float32:

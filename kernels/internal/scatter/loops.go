@@ -13,7 +13,10 @@ const shortRow = 8
 func pairs[T any](j *job) iter.Seq2[[]T, []T] {
 	return func(yield func(dst, src []T) bool) {
 		dst, src := tensor.Flat[T](j.dst), tensor.Flat[T](j.src)
-		width, first, end, lastRow := j.Width, j.firstColumn, j.endColumn, len(src)/j.Width-1
+		width := j.Width
+		first := j.firstColumn
+		end := j.endColumn
+		lastRow := len(src)/j.Width - 1
 		for i, to := range j.To {
 			if to < j.firstRow || to >= j.endRow {
 				continue

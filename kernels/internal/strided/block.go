@@ -66,7 +66,8 @@ func copyBlock[T any](dst []T, to int, src []T, from int, b *block) {
 			to, from = to+rows.DstStep, from+rows.SrcStep
 		}
 	case b.table != nil && min(rows.Size, columns.Size) > shortRow:
-		dst32, src32 := *any(&dst).(*[]float32), *any(&src).(*[]float32)
+		dst32 := *any(&dst).(*[]float32)
+		src32 := *any(&src).(*[]float32)
 		b.table.Transpose(dst32[to:], src32[from:], columns.Size, rows.Size, rows.DstStep, columns.SrcStep)
 	case columns.Size <= shortRow && rows.Size > columns.Size:
 		copyTiles(dst, to, src, from, columns, rows)

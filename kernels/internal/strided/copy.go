@@ -51,7 +51,8 @@ func Copy(ctx *fallback.OpKernelContext, dst *tensor.Tensor, to int, src *tensor
 	}
 	columns := job.block.columns.Size
 	job.rowCount = count / columns
-	if job.sharesColumns = job.rowCount < fewRows; job.sharesColumns {
+	job.sharesColumns = job.rowCount < fewRows
+	if job.sharesColumns {
 		return fallback.Parallel(ctx, columns, cost*float64(job.rowCount), job)
 	}
 	return fallback.Parallel(ctx, job.rowCount, cost*float64(columns)+costPerRow, job)
@@ -145,7 +146,9 @@ func (j *copyJob) arrange(axes []Axis) {
 func (j copyJob) Run(_, lo, hi int) {
 	if j.sharesColumns {
 		columns := &j.block.columns
-		j.to, j.from, columns.Size = j.to+lo*columns.DstStep, j.from+lo*columns.SrcStep, hi-lo
+		j.to = j.to + lo*columns.DstStep
+		j.from = j.from + lo*columns.SrcStep
+		columns.Size = hi - lo
 		lo, hi = 0, j.rowCount
 	}
 	switch layoutOf(j.src) {
@@ -186,10 +189,13 @@ func copyRows[T any](j *copyJob, lo, hi int) {
 		copyBlock(dst, to+row*rows.DstStep, src, from+row*rows.SrcStep, &part)
 		for i, axis := range outer {
 			to, from = to+axis.DstStep, from+axis.SrcStep
-			if position[i]++; position[i] < axis.Size {
+			position[i]++
+			if position[i] < axis.Size {
 				break
 			}
-			position[i], to, from = 0, to-axis.Size*axis.DstStep, from-axis.Size*axis.SrcStep
+			position[i] = 0
+			to = to - axis.Size*axis.DstStep
+			from = from - axis.Size*axis.SrcStep
 		}
 	}
 }

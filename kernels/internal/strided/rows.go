@@ -111,7 +111,8 @@ func Scatter(dst, src *tensor.Tensor, rows []int, width int) {
 }
 
 func scatterRows[T any](dstTensor, srcTensor *tensor.Tensor, rows []int, width int) {
-	dst, src := tensor.Flat[T](dstTensor), tensor.Flat[T](srcTensor)
+	dst := tensor.Flat[T](dstTensor)
+	src := tensor.Flat[T](srcTensor)
 	last := len(src) - 1
 	for i, row := range rows {
 		switch {

@@ -151,7 +151,10 @@ func affineOf(r *rewrite.Rewriter, n *graph.Node, channels tensor.Shape) (affine
 	switch {
 	case n.Is(batchNormOps...):
 		othersUsed := slices.ContainsFunc(n.Uses(), func(use graph.Use) bool { return use.Source().Index > 0 })
-		gamma, beta, mean, variance := channelVector(1), channelVector(2), channelVector(3), channelVector(4)
+		gamma := channelVector(1)
+		beta := channelVector(2)
+		mean := channelVector(3)
+		variance := channelVector(4)
 		if n.Attr("is_training").GetB() || othersUsed || rank != 4 || gamma == nil || beta == nil || mean == nil || variance == nil {
 			return a, false
 		}

@@ -39,9 +39,11 @@ func fuseAttention(r *rewrite.Rewriter, n *graph.Node) {
 	if !operands[0].value.Is("Softmax") {
 		operands[0], operands[1] = operands[1], operands[0]
 	}
-	a, weights := &attention{Rewriter: r, rank: len(output)}, operands[0]
+	a := &attention{Rewriter: r, rank: len(output)}
+	weights := operands[0]
 	names := namesOf(weights.labels, a.layout("bhts"))
-	a.value, output = labelled{operands[1].value, names.apply(operands[1].labels)}, names.apply(output)
+	a.value = labelled{operands[1].value, names.apply(operands[1].labels)}
+	output = names.apply(output)
 	if !weights.value.Is("Softmax") || !hasLabels(a.value.labels, a.layout("bhsd")) || !hasLabels(output, a.layout("bhtd")) ||
 		!a.matchScores(weights.value.Node.Input(0)) {
 		return
@@ -101,7 +103,8 @@ func (a *attention) matchScores(logits graph.Output) bool {
 	switch n := logits.Node; {
 	case n.Is("AddV2", "Add"):
 		for side := range 2 {
-			if a.mask = n.Input(1 - side); a.matchProduct(n.Input(side)) && a.canMask(a.mask) {
+			a.mask = n.Input(1 - side)
+			if a.matchProduct(n.Input(side)) && a.canMask(a.mask) {
 				return true
 			}
 		}

@@ -48,7 +48,9 @@ func columnsOf(r *rewrite.Rewriter, value graph.Output) (matrix graph.Output, st
 	case n.Is("Split"):
 		axis, _ := r.Of(n.Input(0)).Int()
 		width, _ := part.Dim(1).Value()
-		matrix, start, ok = n.Input(1), value.Index*width, axis == 1 || axis == -1
+		matrix = n.Input(1)
+		start = value.Index * width
+		ok = axis == 1 || axis == -1
 	case n.Is("StridedSlice"):
 		begin, hasBegin := r.Of(n.Input(1)).Ints()
 		steps, hasSteps := r.Of(n.Input(3)).Ints()

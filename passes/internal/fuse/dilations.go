@@ -104,7 +104,8 @@ func elementOf(r *rewrite.Rewriter, value graph.Output, index, depth int) elemen
 	case n.Is("Add", "AddV2"):
 		for side := range 2 {
 			if constant := r.Of(n.Input(side)); rewrite.IsConstant(n.Input(side)) && r.Of(n.Input(1-side)).SameShape(constant) {
-				sum, term := elementOf(r, n.Input(1-side), index, depth+1), elementOf(r, n.Input(side), index, depth+1)
+				sum := elementOf(r, n.Input(1-side), index, depth+1)
+				term := elementOf(r, n.Input(side), index, depth+1)
 				if term.source.Node == nil {
 					sum.offset += term.offset
 					return sum

@@ -50,7 +50,8 @@ func fuseChain(r *rewrite.Rewriter, root *graph.Node) {
 		return
 	}
 	// A node joins once all its uses have, so the list is in reverse topological order.
-	chain, usesInside := []*graph.Node{root}, map[*graph.Node]int{}
+	chain := []*graph.Node{root}
+	usesInside := map[*graph.Node]int{}
 	for i := 0; i < len(chain); i++ {
 		for _, input := range chain[i].Inputs() {
 			n := input.Node

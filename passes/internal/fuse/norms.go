@@ -54,7 +54,8 @@ func fuseLayerNorm(r *rewrite.Rewriter, n *graph.Node) {
 	if !ok || !known || !pattern.Encloses(n, norm.x) {
 		return
 	}
-	gamma, beta := slices.Repeat([]float64{1}, channels.Len()), make([]float64, channels.Len())
+	gamma := slices.Repeat([]float64{1}, channels.Len())
+	beta := make([]float64, channels.Len())
 	if norm.gamma.Node != nil {
 		gamma = perChannel(norm.gamma, channels, r.Of(norm.x).Rank())
 	}
@@ -64,7 +65,8 @@ func fuseLayerNorm(r *rewrite.Rewriter, n *graph.Node) {
 	if gamma == nil || beta == nil {
 		return
 	}
-	attrs, inputs := fused.Attrs(fused.LayerNorm{Epsilon: float32(norm.epsilon)}), []graph.Output{norm.x, vector(r, n, "gamma", gamma), vector(r, n, "beta", beta)}
+	attrs := fused.Attrs(fused.LayerNorm{Epsilon: float32(norm.epsilon)})
+	inputs := []graph.Output{norm.x, vector(r, n, "gamma", gamma), vector(r, n, "beta", beta)}
 	if n.Is("Reshape") && !r.Of(norm.x).SameShape(r.Of(n.Output(0))) { // It has been joined to a neighbouring reshape.
 		rewrite.Replace(n, "Reshape", n.Attrs(), r.Add(n, "normalised", fused.OpLayerNorm, attrs, inputs...), n.Input(1))
 	} else {

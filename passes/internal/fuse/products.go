@@ -34,7 +34,8 @@ func fuseProduct(r *rewrite.Rewriter, n *graph.Node) {
 
 // fusedProduct returns the fused op that equals n, with its attributes, or nil ones if there is none.
 func fusedProduct(r *rewrite.Rewriter, n *graph.Node) (string, opmeta.Attrs) {
-	x, weightsRank := r.Of(n.Input(0)), n.Input(1).Constant().Rank()
+	x := r.Of(n.Input(0))
+	weightsRank := n.Input(1).Constant().Rank()
 	switch {
 	case n.Is("Conv2D", "DepthwiseConv2dNative"):
 		w, ok := windowOf(n)
@@ -82,7 +83,9 @@ func fuseTensordot(r *rewrite.Rewriter, n *graph.Node) {
 		return
 	}
 	x := product.Input(0).Node.Input(0)
-	whole, matrix, result := r.Of(x), r.Of(product.Input(0)), r.Of(n.Input(0))
+	whole := r.Of(x)
+	matrix := r.Of(product.Input(0))
+	result := r.Of(n.Input(0))
 	if whole.Rank() < 1 || matrix.Rank() != 2 || result.Rank() != 2 || whole.Dim(-1) != matrix.Dim(1) {
 		return
 	}

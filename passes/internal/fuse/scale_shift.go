@@ -24,7 +24,9 @@ func fuseScaleShift(r *rewrite.Rewriter, n *graph.Node) {
 		return
 	}
 	x, total := n.Output(0), identityAffine(channels.Len())
-	steps, variesByChannel, hasBatchNorm := 0, false, false
+	steps := 0
+	variesByChannel := false
+	hasBatchNorm := false
 	function, isActivation := activationOf(n)
 	if isActivation {
 		x, steps = n.Input(0), 1
@@ -40,7 +42,9 @@ func fuseScaleShift(r *rewrite.Rewriter, n *graph.Node) {
 		}
 		variesByChannel = variesByChannel || slices.ContainsFunc(x.Node.Inputs(), func(o graph.Output) bool { return len(rewrite.FloatsOf(o)) > 1 })
 		hasBatchNorm = hasBatchNorm || x.Is(batchNormOps...)
-		x, total, steps = affineOperand(x.Node), both, steps+1
+		x = affineOperand(x.Node)
+		total = both
+		steps = steps + 1
 	}
 	// Amid other elementwise ops, one pass for them all is better.
 	_, continues := stepOf(r, n.SoleUser())

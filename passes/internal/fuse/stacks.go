@@ -21,7 +21,8 @@ func fuseDenseStack(r *rewrite.Rewriter, n *graph.Node) {
 	}
 	layers := []*graph.Node{n}
 	for {
-		input, depth := layers[0].Input(0), layers[0].Input(fused.WeightsInput).Constant().Dim(0)
+		input := layers[0].Input(0)
+		depth := layers[0].Input(fused.WeightsInput).Constant().Dim(0)
 		if !rewrite.IsPrivate(input) || !isStackable(input.Node) || input.Node.Input(fused.WeightsInput).Constant().Dim(1) != depth {
 			break
 		}

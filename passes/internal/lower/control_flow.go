@@ -78,7 +78,8 @@ func (e *expansion) branch(switchOp string, switchAttrs opmeta.Attrs, selector g
 		gate.SetAttr("T", e.inputType(i))
 		switches = append(switches, gate)
 	}
-	calls, finished := make([]*graph.Node, len(branches)), make([]graph.Output, len(branches))
+	calls := make([]*graph.Node, len(branches))
+	finished := make([]graph.Output, len(branches))
 	for i, f := range branches {
 		name := "branch_" + strconv.Itoa(i)
 		pivot := e.add(name+"_pivot", "Identity", nil, choice.Output(i))
@@ -116,7 +117,8 @@ func (e *expansion) loop() {
 	proceed := e.add("loop_cond", "LoopCond", nil, e.toBool(cond.Output(0), cond.Output(0).DType())).Output(0)
 	for _, merge := range merges {
 		gate := e.add("switch", "Switch", nil, merge.Output(0), proceed)
-		switches, exits = append(switches, gate), append(exits, e.add("exit", "Exit", nil, gate.Output(0)))
+		switches = append(switches, gate)
+		exits = append(exits, e.add("exit", "Exit", nil, gate.Output(0)))
 	}
 	pivot := e.add("pivot", "Identity", nil, switches[0].Output(1))
 	body := e.call("body", e.function("body"), pivot, outputsAt(switches[:count], 1))

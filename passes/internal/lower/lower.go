@@ -120,7 +120,8 @@ func (l *lowering) lowerFunction(f *graph.Function) (isChanged bool, err error) 
 		if added == nil {
 			continue
 		}
-		if l.spareNodes -= len(added); l.spareNodes < 0 {
+		l.spareNodes -= len(added)
+		if l.spareNodes < 0 {
 			return false, status.Errorf(status.ResourceExhausted, "lowering would add more than %d nodes", l.InlinedNodes)
 		}
 		if err := l.Ctx.Err(); err != nil {

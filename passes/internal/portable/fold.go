@@ -95,7 +95,8 @@ func evaluate(c *rewrite.Context, n *graph.Node, inputs []*tensor.Tensor, maxByt
 	for _, input := range inputs {
 		input.Retain()
 	}
-	invoker, outputs := invoke.New(sandbox.Host, sandbox, sandbox.Limits.WithDefaults().TensorBytes, heap{}), make([]*tensor.Tensor, kernel.NumOutputs())
+	invoker := invoke.New(sandbox.Host, sandbox, sandbox.Limits.WithDefaults().TensorBytes, heap{})
+	outputs := make([]*tensor.Tensor, kernel.NumOutputs())
 	invoker.SetContext(c.Ctx)
 	if invoker.Invoke((*invoke.Kernel)(kernel), inputs, outputs, 0) != nil {
 		return nil

@@ -14,7 +14,8 @@ func FoldShapes(c *rewrite.Context, f *graph.Function) error {
 	if err != nil {
 		return err
 	}
-	table, dataflow := c.Solver.NewTable(c.Args), rewrite.HasDataflow(f)
+	table := c.Solver.NewTable(c.Args)
+	dataflow := rewrite.HasDataflow(f)
 	for _, n := range order {
 		if n.IsRemoved() {
 			continue
@@ -66,7 +67,8 @@ func knownZeros(c *rewrite.Context, table *infer.Table, n *graph.Node) *tensor.T
 	if !n.Is("ZerosLike") || !n.Output(0).DType().IsPlain() {
 		return nil
 	}
-	fact, dtype := table.Of(n.Output(0)), n.Output(0).DType()
+	fact := table.Of(n.Output(0))
+	dtype := n.Output(0).DType()
 	length, known := table.Len(fact).Value()
 	if !known || !fact.Partial().IsFullyKnown() || length > min(maxGeneratedBytes, c.SpareBytes)/dtype.Size() {
 		return nil

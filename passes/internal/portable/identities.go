@@ -18,7 +18,8 @@ func RemoveIdentities(_ *rewrite.Context, f *graph.Function) error {
 	if err != nil {
 		return err
 	}
-	dataflow, between := rewrite.HasDataflow(f), betweenEffects(f, order)
+	dataflow := rewrite.HasDataflow(f)
+	between := betweenEffects(f, order)
 	for _, n := range order {
 		passesOn := n.Has(opmeta.PassThrough) && !n.IsStateful() || n.Is("NoOp")
 		switch {
@@ -52,7 +53,8 @@ func RemoveIdentities(_ *rewrite.Context, f *graph.Function) error {
 
 // betweenEffects marks, by ID, the nodes that come after one effect and before another.
 func betweenEffects(f *graph.Function, order []*graph.Node) []bool {
-	after, before := make([]bool, f.NumIDs()), make([]bool, f.NumIDs())
+	after := make([]bool, f.NumIDs())
+	before := make([]bool, f.NumIDs())
 	if !slices.ContainsFunc(order, func(n *graph.Node) bool { return n.Has(opmeta.PassThrough) && n.NumInputs() > 1 }) {
 		return after
 	}

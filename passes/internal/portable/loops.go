@@ -175,7 +175,8 @@ func dropUnusedVariables(s *rewrite.Functional) {
 		if seen[n] {
 			continue
 		}
-		seen[n], pending = true, append(pending, rewrite.Predecessors(n)...)
+		seen[n] = true
+		pending = append(pending, rewrite.Predecessors(n)...)
 		if n.Is(graph.OpArg) {
 			i := n.Attr("index").GetI()
 			needed[i], pending = true, append(pending, body.Rets[i])

@@ -31,7 +31,8 @@ func hoistProjection(s *rewrite.Functional, product *graph.Node) {
 	if !isInvariant(s, variable) || !list.Is("TensorListFromTensor") {
 		return
 	}
-	depth, width := weights.Constant().Dim(0), weights.Constant().Dim(1)
+	depth := weights.Constant().Dim(0)
+	width := weights.Constant().Dim(1)
 	transposed := product.Attr("transpose_b").GetB()
 	if transposed {
 		depth, width = width, depth
@@ -48,7 +49,8 @@ func hoistProjection(s *rewrite.Functional, product *graph.Node) {
 	last := product
 	if add := product.SoleUser(); add.Is("BiasAdd", "AddV2", "Add") && !rewrite.HasControlEdges(add) {
 		if bias := add.Input(1).Constant(); bias != nil && bias.Shape().Equal(tensor.Shape{width}) && rewrite.IsChannelsLast(add) {
-			all, last = copyOut(s, add, all.Output(0), copyOut(s, add.Input(1).Node).Output(0)), add
+			all = copyOut(s, add, all.Output(0), copyOut(s, add.Input(1).Node).Output(0))
+			last = add
 		}
 	}
 	rowShape := rewrite.Int32Vector(-1, width)

@@ -137,8 +137,10 @@ func simplifyProduct(r *rewrite.Rewriter, n *graph.Node) {
 		if !ok || len(order) < 2 || !rewrite.IsPrivate(operand) || !operand.DType().IsFloat() || operand.Node.Input(0).IsRef() {
 			continue
 		}
-		if slices.Reverse(order[len(order)-2:]); slices.IsSorted(order) {
-			attrs, inputs := maps.Clone(n.Attrs()), slices.Clone(n.Inputs())
+		slices.Reverse(order[len(order)-2:])
+		if slices.IsSorted(order) {
+			attrs := maps.Clone(n.Attrs())
+			inputs := slices.Clone(n.Inputs())
 			attrs.Set(flag, !n.Attr(flag).GetB())
 			inputs[i] = operand.Node.Input(0)
 			rewrite.Replace(n, n.Op(), attrs, inputs...)

@@ -42,7 +42,8 @@ func WrittenVariables(f *graph.Function) map[fallback.ResourceName]bool {
 			}
 			for _, ref := range n.Functions() {
 				if function := analysis.calls.Find(ref).Function; !seen[function] {
-					seen[function], pending = true, append(pending, function)
+					seen[function] = true
+					pending = append(pending, function)
 				}
 			}
 		}
@@ -83,7 +84,8 @@ func (a *writeAnalysis) follow(source *graph.Node) *handleFlow {
 				flow.results = append(flow.results, int(use.Node.Attr("index").GetI()))
 			default:
 				aliases, harmless := a.step(use)
-				pending, flow.written = append(pending, aliases...), flow.written || !harmless
+				pending = append(pending, aliases...)
+				flow.written = flow.written || !harmless
 			}
 		}
 	}

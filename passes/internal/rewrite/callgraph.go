@@ -49,7 +49,8 @@ func (g *CallGraph) Find(ref opmeta.Func) *Callee {
 	}
 	found := &Callee{}
 	g.callees[key] = found
-	if g.instanceBytes += len(key) - len(ref.Name); key != ref.Name && g.instanceBytes > maxInstanceBytes {
+	g.instanceBytes += len(key) - len(ref.Name)
+	if key != ref.Name && g.instanceBytes > maxInstanceBytes {
 		return found
 	}
 	f, err := g.library.Instantiate(ref)

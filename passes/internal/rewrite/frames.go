@@ -19,7 +19,8 @@ func isLoopMerge(n *graph.Node) bool {
 
 // InLoopFrames marks, by ID, the nodes of order that lie between an Enter and its Exit.
 func InLoopFrames(f *graph.Function, order []*graph.Node) []bool {
-	depths, framed := make([]int, f.NumIDs()), make([]bool, f.NumIDs())
+	depths := make([]int, f.NumIDs())
+	framed := make([]bool, f.NumIDs())
 	if !slices.ContainsFunc(order, isEnter) {
 		return framed
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/invoke"
-	"github.com/kfrt/kfrt/kernels/internal/badinput"
+	"github.com/kfrt/kfrt/internal/testing/badinput"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"

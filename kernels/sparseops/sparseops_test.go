@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kfrt/kfrt/kernels/internal/badinput"
+	"github.com/kfrt/kfrt/internal/testing/badinput"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
-	"github.com/kfrt/kfrt/kernels/internal/badinput"
+	"github.com/kfrt/kfrt/internal/testing/badinput"
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"

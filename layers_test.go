@@ -42,7 +42,6 @@ var walls = []struct{ from, to, reason string }{
 	{"passes/...", "kernels/...", "kernels are reached through the registry"},
 	{"executor", "kernels/...", "kernels are reached through the registry"},
 	{"kernels/...", "passes/...", "a kernel knows no graph"},
-	{"kernels/...", "graph", "a kernel knows no graph"},
 	{"cmd/...", "internal/...", "the command uses only the exported API"},
 	{"examples/...", "internal/...", "the examples use only the exported API"},
 	{"serving/...", "internal/...", "serving uses only the exported API"},

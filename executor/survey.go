@@ -44,7 +44,7 @@ func (e *Executor) Survey(f *graph.Function) Survey {
 				if callee, err := f.Library().Instantiate(function); err == nil {
 					callee.RemoveDead()
 					pending = append(pending, callee)
-					nodes = nodes + callee.Len()
+					nodes += callee.Len()
 				}
 			}
 		}

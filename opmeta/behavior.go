@@ -19,17 +19,17 @@ type Behavior struct {
 type Traits uint32
 
 const (
-	// Elementwise: each element of the output depends only on the elements in the same place of the inputs,
+	// Elementwise means that each element of the output depends only on the elements in the same place of the inputs,
 	// which broadcast together.
 	Elementwise Traits = 1 << iota
-	// Infallible: the op refuses no values, only inputs whose shapes do not broadcast. It may then run before
+	// Infallible means that the op refuses no values, only inputs whose shapes do not broadcast. It may then run before
 	// it is known to be needed.
 	Infallible
-	// View: the output holds the elements of input 0, in their order, under another shape.
+	// View means that the output holds the elements of input 0, in their order, under another shape.
 	View
-	// PassThrough: each output is the input in the same position, and the op does nothing else.
+	// PassThrough means that each output is the input in the same position, and the op does nothing else.
 	PassThrough
-	// ReadsShapeOnly: the outputs depend on the shapes of the inputs, and not on their elements.
+	// ReadsShapeOnly means that the outputs depend on the shapes of the inputs, and not on their elements.
 	ReadsShapeOnly
 )
 

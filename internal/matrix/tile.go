@@ -111,10 +111,10 @@ func (t *Tile) fourSums(aAt, bAt int, bias [4]float32) [4]float32 {
 	for _, tap := range t.Taps {
 		for _, a := range t.A[aAt+tap:][:t.Depth] {
 			row := b[bAt : bAt+4 : bAt+4]
-			s0 = s0 + a*row[0]
-			s1 = s1 + a*row[1]
-			s2 = s2 + a*row[2]
-			s3 = s3 + a*row[3]
+			s0 += a * row[0]
+			s1 += a * row[1]
+			s2 += a * row[2]
+			s3 += a * row[3]
 			bAt += stride
 		}
 	}

@@ -136,7 +136,7 @@ func (k batchShuffle) shuffle(ctx *fallback.OpKernelContext, out, input *tensor.
 			start, rest = start+skipped*size, rest/size
 			to, from = to+skipped*axis.DstStep, from+start*axis.SrcStep
 			axis.Size = max(0, (axis.Size-start+size-1)/size)
-			axis.SrcStep = axis.SrcStep * size
+			axis.SrcStep *= size
 		}
 		if !k.toBatch {
 			strided.Invert(axes)

@@ -51,11 +51,12 @@ func (m fillMode) fold(x float32, size int) float32 {
 		return 0
 	case m == fillReflect:
 		x -= 2 * length * whole(x/(2*length))
-		if x < -length {
+		switch {
+		case x < -length:
 			x += 2 * length
-		} else if x < 0 {
+		case x < 0:
 			x = -x - 1
-		} else if x >= length {
+		case x >= length:
 			x = 2*length - x - 1
 		}
 	case m == fillWrap && x < 0:

@@ -43,10 +43,10 @@ func (p *contraction) offsets(product int) (a, b, c int) {
 	for i := len(p.batch) - 1; i >= 0; i-- {
 		axis := &p.batch[i]
 		index := product % axis.size
-		a = a + index*axis.aStride
-		b = b + index*axis.bStride
-		c = c + index*axis.cStride
-		product = product / axis.size
+		a += index * axis.aStride
+		b += index * axis.bStride
+		c += index * axis.cStride
+		product /= axis.size
 	}
 	return a, b, c
 }

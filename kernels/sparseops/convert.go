@@ -85,7 +85,7 @@ func reshape(ctx *fallback.OpKernelContext) error {
 		point := out[i*len(to):]
 		for axis := len(to) - 1; axis >= 0; axis-- {
 			point[axis] = int64(position % to[axis])
-			position = position / to[axis]
+			position /= to[axis]
 		}
 	}
 	return outputVector(ctx, 1, to)

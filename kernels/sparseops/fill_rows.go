@@ -66,7 +66,7 @@ func fillEmptyRows(ctx *fallback.OpKernelContext, p points, height int) (filled 
 	for row, count := range next {
 		isEmpty[row] = count == 0
 		next[row] = total
-		total = total + max(count, 1)
+		total += max(count, 1)
 	}
 	if filled, err = newPoints(ctx, total, p.rank); err != nil {
 		return filled, err

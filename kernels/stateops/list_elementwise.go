@@ -83,7 +83,7 @@ func concatLists(ctx *fallback.OpKernelContext, dtype tensor.DType) error {
 			list.checkLimit(ctx, len(list.items)+len(other.items), other.bytes))
 		if err == nil {
 			list.items = append(list.items, other.clone().items...)
-			list.bytes = list.bytes + other.bytes
+			list.bytes += other.bytes
 		}
 		return err
 	})

@@ -146,8 +146,8 @@ func (j *copyJob) arrange(axes []Axis) {
 func (j copyJob) Run(_, lo, hi int) {
 	if j.sharesColumns {
 		columns := &j.block.columns
-		j.to = j.to + lo*columns.DstStep
-		j.from = j.from + lo*columns.SrcStep
+		j.to += lo * columns.DstStep
+		j.from += lo * columns.SrcStep
 		columns.Size = hi - lo
 		lo, hi = 0, j.rowCount
 	}
@@ -194,8 +194,8 @@ func copyRows[T any](j *copyJob, lo, hi int) {
 				break
 			}
 			position[i] = 0
-			to = to - axis.Size*axis.DstStep
-			from = from - axis.Size*axis.SrcStep
+			to -= axis.Size * axis.DstStep
+			from -= axis.Size * axis.SrcStep
 		}
 	}
 }

@@ -44,7 +44,7 @@ func fuseScaleShift(r *rewrite.Rewriter, n *graph.Node) {
 		hasBatchNorm = hasBatchNorm || x.Is(batchNormOps...)
 		x = affineOperand(x.Node)
 		total = both
-		steps = steps + 1
+		steps++
 	}
 	// Amid other elementwise ops, one pass for them all is better.
 	_, continues := stepOf(r, n.SoleUser())

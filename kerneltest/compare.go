@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/testing/conformance"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
 
@@ -30,6 +32,24 @@ func compareTensors(got, want *tensor.Tensor, tolerance conformance.Tolerance) e
 		return fmt.Errorf("got %v, want %v", got, want)
 	case want.DType().IsPlain():
 		return conformance.Compare(got, want, tolerance)
+	}
+	return nil
+}
+
+// checkShapes holds the op's shape function, if it has one, to the outputs that the kernel gave.
+func (c Call) checkShapes(node fallback.Node, outputs []*tensor.Tensor) error {
+	meta, ok := c.meta()
+	if !ok || meta.Shapes == nil || outputs == nil {
+		return nil
+	}
+	context := &opmeta.ShapeContext{Symbols: opmeta.NewSymbols(), Attrs: meta.FillDefaults(node.Attrs), Constants: node.Constants, NumOutputs: len(outputs)}
+	for _, input := range c.inputs {
+		context.Inputs = append(context.Inputs, opmeta.FactOfTensor(input))
+	}
+	for i, fact := range meta.Shapes(context) {
+		if i < len(outputs) && !fact.Partial().Accepts(outputs[i].Shape()) {
+			return fmt.Errorf("output %d has shape %s, but the op declares %s", i, outputs[i].Shape(), fact)
+		}
 	}
 	return nil
 }

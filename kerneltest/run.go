@@ -94,6 +94,7 @@ func (c Call) runOnce(t testing.TB, env *fallback.Environment, s setting) run {
 	result.err = err
 	if err == nil {
 		c.require(t, result, c.invoke(t, env, kernel, node.Constants, &result))
+		c.require(t, result, c.checkShapes(node, result.outputs))
 	}
 	if panicked := (*hostctx.PanicError)(nil); errors.As(result.err, &panicked) {
 		t.Fatalf("%s, %s: %v\n%s", c.op, s, panicked, panicked.Stack)

@@ -17,15 +17,32 @@ func Example() {
 }
 
 func TestSoftShrink(t *testing.T) {
-	kerneltest.Op("SoftShrink", tensor.Vector(-3.0, 0.5, 2.0)).Attr("threshold", 1.0).
-		Expect(t, tensor.Vector(-2.0, 0.0, 1.0))
+	kerneltest.Op("SoftShrink", tensor.Vector[float32](-3, 0.5, 2)).Attr("threshold", 1.0).
+		Expect(t, tensor.Vector[float32](-2, 0, 1))
 	kerneltest.Op("SoftShrink", tensor.Vector[int32](1)).ExpectError(t, status.InvalidArgument, "int32")
 	// Large enough to be cut among threads. Run checks that every setting gives the same answer.
 	kerneltest.Op("SoftShrink", kerneltest.Random[float32](1, 100, 200)).Run(t)
 }
 
 func BenchmarkSoftShrink(b *testing.B) {
-	kerneltest.Op("SoftShrink", kerneltest.Random[float32](1, 1<<16)).Benchmark(b)
+	for _, op := range []string{"SoftShrink", "Relu6"} {
+		b.Run(op, kerneltest.Op(op, kerneltest.Random[float32](1, 1<<16)).Benchmark)
+	}
+}
+
+func TestSquaredProduct(t *testing.T) {
+	x, _ := tensor.FromSlice([]float32{1, 2}, 1, 2)
+	w, _ := tensor.FromSlice([]float32{1, 0, 1, 2}, 2, 2)
+	want, _ := tensor.FromSlice([]float32{9, 16}, 1, 2)
+	kerneltest.Op("SquaredProduct", x, w).Expect(t, want)
+	kerneltest.Op("SquaredProduct", x, w).Constant(1).Expect(t, want)
+}
+
+func TestMish(t *testing.T) {
+	out, err := kfrt.DefaultRuntime().Execute(t.Context(), "Mish", nil, tensor.Vector[float32](0, 30))
+	if err != nil || !slices.Equal(tensor.Flat[float32](out[0]), []float32{0, 30}) {
+		t.Fatalf("got %v, %v", out, err)
+	}
 }
 
 func TestFileSize(t *testing.T) {

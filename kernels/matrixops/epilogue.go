@@ -2,7 +2,6 @@ package matrixops
 
 import (
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
@@ -44,13 +43,12 @@ func withBias(bias []float32, activation fused.Activation) gemm.Epilogue {
 	return gemm.Epilogue{Bias: bias, Activation: activation.Kind, Alpha: activation.Alpha}
 }
 
+// paddedBias returns nil unless there is a bias.
 func paddedBias(bias *tensor.Tensor) []float32 {
-	if bias == nil || bias.Len() == 0 {
+	if bias == nil {
 		return nil
 	}
-	padded := aligned.Floats(bias.Len() + gemm.BiasSlack)
-	copy(padded, tensor.Flat[float32](bias))
-	return padded
+	return gemm.PadBias(tensor.Flat[float32](bias))
 }
 
 // constantWeights returns the weights, followed by any scale, if they are all constant.
@@ -112,17 +110,9 @@ func (e *epilogue) start(ctx *fallback.OpKernelContext, shape tensor.Shape, take
 // bias returns the bias, padded as package gemm wants it.
 func (e *epilogue) bias(ctx *fallback.OpKernelContext) ([]float32, error) {
 	if e.isFused && e.constantBias == nil && ctx.Input(fused.BiasInput).Len() > 0 {
-		return scratchBias(ctx, ctx.Input(fused.BiasInput))
+		return gemm.ScratchBias(ctx, tensor.Flat[float32](ctx.Input(fused.BiasInput)))
 	}
 	return e.constantBias, nil
-}
-
-func scratchBias(ctx *fallback.OpKernelContext, bias *tensor.Tensor) ([]float32, error) {
-	padded, err := fallback.Scratch[float32](ctx, bias.Len()+gemm.BiasSlack)
-	if err == nil {
-		clear(padded[copy(padded, tensor.Flat[float32](bias)):])
-	}
-	return padded, err
 }
 
 func (e *epilogue) finish(ctx *fallback.OpKernelContext, r *result) error {

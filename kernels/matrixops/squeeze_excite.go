@@ -70,7 +70,7 @@ func (l *gateLayer) apply(ctx *fallback.OpKernelContext, k *matrix.Kernels, in g
 		return out, status.Errorf(status.InvalidArgument, "inputs %d and %d are no filter and bias for %d channels", l.filterInput, l.biasInput, in.Cols)
 	}
 	if p.Bias == nil && bias.Len() > 0 {
-		if p.Bias, err = scratchBias(ctx, bias); err != nil {
+		if p.Bias, err = gemm.ScratchBias(ctx, tensor.Flat[float32](bias)); err != nil {
 			return out, err
 		}
 	}

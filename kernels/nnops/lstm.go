@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/toolkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -18,14 +18,13 @@ func init() {
 	}
 	const length = "seq_len_max: int64"
 	firstVersion := []string{"forget_bias: float = 1.0", "cell_clip: float = 3.0"}
-	for _, op := range []*opmeta.Builder{
-		lstmOp("LSTMBlockCell").Attr(firstVersion...),
-		lstmOp("BlockLSTM", length).Attr(firstVersion...),
-		lstmOp("BlockLSTMV2", length).Attr("cell_clip: float = 0.0"),
-	} {
-		kernelkit.Define(op, kernelkit.ViaFloat32, fallback.TypeConstraint("T", tensor.Float16))
+	define := func(op *opmeta.Builder, form lstmForm) {
+		name := kernelkit.Define(op, kernelkit.ViaFloat32, fallback.TypeConstraint("T", tensor.Float16))
+		register[float32](form.newKernel, name)
 	}
-	register[float32](newBlockLSTM, "LSTMBlockCell", "BlockLSTM", "BlockLSTMV2")
+	define(lstmOp("LSTMBlockCell").Attr(firstVersion...).Shapes(likeState(lstmCellState)), lstmForm{forgetGate: 2, candidateGate: 1})
+	define(lstmOp("BlockLSTM", length).Attr(firstVersion...), lstmForm{firstInput: 1, forgetGate: 2, candidateGate: 1})
+	define(lstmOp("BlockLSTMV2", length).Attr("cell_clip: float = 0.0"), lstmForm{firstInput: 1, forgetGate: 1, candidateGate: 2})
 }
 
 // The inputs of the block LSTM ops, counted from x.
@@ -38,33 +37,34 @@ const (
 	lstmBias = lstmPeepholes + 3
 )
 
-// blockLSTM runs one step, or a sequence of them, and gives every intermediate value.
-type blockLSTM struct {
-	table            *simd.Table
-	projection       projection
-	firstInput       int // 1 if the count of steps comes before x
-	forgetBias, clip float32
-	usePeepholes     bool
+// lstmForm tells the block LSTM ops apart.
+type lstmForm struct {
+	firstInput int // 1 if the count of steps comes before x
 	// The places of two gates among the four. The input gate is first and the output gate last.
 	forgetGate, candidateGate int
 }
 
-func newBlockLSTM(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &blockLSTM{table: kernelkit.Table(c), firstInput: c.NumInputs() - lstmBias - 1, forgetGate: 1, candidateGate: 2}
-	k.projection = newProjection(c, k.firstInput+lstmWeights, "w", lstmGates)
-	err := cmp.Or(c.GetAttr("cell_clip", &k.clip), c.GetAttr("use_peephole", &k.usePeepholes))
-	if c.Op() != "BlockLSTMV2" {
-		k.forgetGate, k.candidateGate = 2, 1
-		err = cmp.Or(err, c.GetAttr("forget_bias", &k.forgetBias))
+// blockLSTM runs one step, or a sequence of them, and gives every intermediate value.
+type blockLSTM struct {
+	lstmForm
+	math             toolkit.Math
+	projection       projection
+	forgetBias, clip float32
+	usePeepholes     bool
+}
+
+func (form lstmForm) newKernel(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &blockLSTM{
+		lstmForm: form, math: toolkit.NewMath(c), forgetBias: c.Attrs()["forget_bias"].GetF(),
+		projection: projection{toolkit.NewDense(c, form.firstInput+lstmWeights, form.firstInput+lstmBias), "w", lstmGates},
 	}
-	return k, err
+	return k, cmp.Or(c.GetAttr("cell_clip", &k.clip), c.GetAttr("use_peephole", &k.usePeepholes))
 }
 
 // lstmRun is one call of a blockLSTM.
 type lstmRun struct {
 	*blockLSTM
 	steps, batch, width, units int
-	bias                       []float32
 	peepholes                  [3][]float32 // of the input, forget and output gates
 
 	// The outputs, each [time, batch, units].
@@ -94,7 +94,6 @@ func (r *lstmRun) readSizes(ctx *fallback.OpKernelContext) (err error) {
 			err = cmp.Or(err, kernelkit.CheckShape(inputs[lstmPeepholes+i], name, r.units))
 		}
 	}
-	r.bias = tensor.Flat[float32](inputs[lstmBias])
 	return cmp.Or(err, kernelkit.CheckShape(cell, "cs_prev", r.batch, r.units),
 		kernelkit.CheckShape(inputs[lstmHiddenState], "h_prev", r.batch, r.units),
 		kernelkit.CheckShape(inputs[lstmBias], "b", kernelkit.MultiplySizes(lstmGates, r.units)))
@@ -116,7 +115,7 @@ func (k *blockLSTM) Compute(ctx *fallback.OpKernelContext) error {
 	for _, output := range outputs {
 		clear((*output)[r.steps*stepSize:])
 	}
-	weights, err := k.projection.weights(ctx, r.steps*r.batch, r.width, r.units)
+	ofInput, ofState, err := k.projection.products(ctx, r.width, r.units)
 	if err != nil || r.steps*stepSize == 0 {
 		return err
 	}
@@ -124,17 +123,18 @@ func (k *blockLSTM) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	if err := weights.project(ctx, gates, tensor.Flat[float32](x), r.bias); err != nil {
+	if err := ofInput.Run(ctx, gates, tensor.Flat[float32](x)[:r.steps*r.batch*r.width]); err != nil {
 		return err
 	}
 	cell := tensor.Flat[float32](inputs[lstmCellState])
 	hidden := tensor.Flat[float32](inputs[lstmHiddenState])
 	for first := 0; first < r.steps*stepSize; first += stepSize {
-		if err := cmp.Or(ctx.Context().Err(), weights.addState(ctx, gates[first*lstmGates:][:stepSize*lstmGates], hidden)); err != nil {
+		sums := gates[first*lstmGates:][:stepSize*lstmGates]
+		if err := cmp.Or(ctx.Context().Err(), ofState.Plus(sums).Run(ctx, sums, hidden[:stepSize])); err != nil {
 			return err
 		}
 		for entry := 0; entry < stepSize; entry += r.units {
-			r.step(first+entry, gates[(first+entry)*lstmGates:], cell[entry:])
+			r.step(first+entry, gates[(first+entry)*lstmGates:], cell[entry:][:r.units])
 		}
 		cell, hidden = r.cell[first:], r.hidden[first:]
 	}
@@ -143,15 +143,15 @@ func (k *blockLSTM) Compute(ctx *fallback.OpKernelContext) error {
 
 // step fills the outputs of one batch entry at one time, which start at element first.
 func (r *lstmRun) step(first int, gates, previous []float32) {
-	t := r.table
+	m := r.math
 	part := func(output []float32) []float32 { return output[first:][:r.units] }
 	gate := func(place int) []float32 { return gates[place*r.units:][:r.units] }
 	open := func(dst, sum, peephole, cell []float32) {
 		if r.usePeepholes {
-			t.ScaleShift(dst, cell, peephole, sum)
+			m.MulAdd(dst, cell, peephole, sum)
 			sum = dst
 		}
-		t.Sigmoid(dst, sum)
+		m.Sigmoid(dst, sum)
 	}
 	input := part(r.input)
 	forget := part(r.forget)
@@ -159,16 +159,16 @@ func (r *lstmRun) step(first int, gates, previous []float32) {
 	candidate := part(r.candidate)
 	cell := part(r.cell)
 
-	t.Add.VectorScalar(gate(r.forgetGate), gate(r.forgetGate), r.forgetBias)
+	m.Affine(gate(r.forgetGate), gate(r.forgetGate), 1, r.forgetBias)
 	open(input, gate(0), r.peepholes[0], previous)
 	open(forget, gate(r.forgetGate), r.peepholes[1], previous)
-	t.Tanh(candidate, gate(r.candidateGate))
-	t.Mul.Vectors(cell, input, candidate)
-	t.ScaleShift(cell, previous, forget, cell)
+	m.Tanh(candidate, gate(r.candidateGate))
+	m.Mul(cell, input, candidate)
+	m.MulAdd(cell, previous, forget, cell)
 	if r.clip > 0 {
-		t.Clamp(cell, cell, -r.clip, r.clip)
+		m.Clamp(cell, cell, -r.clip, r.clip)
 	}
 	open(output, gate(lstmGates-1), r.peepholes[2], cell)
-	t.Tanh(part(r.cellTanh), cell)
-	t.Mul.Vectors(part(r.hidden), output, part(r.cellTanh))
+	m.Tanh(part(r.cellTanh), cell)
+	m.Mul(part(r.hidden), output, part(r.cellTanh))
 }

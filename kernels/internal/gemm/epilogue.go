@@ -1,6 +1,8 @@
 package gemm
 
 import (
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/aligned"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/simd"
 )
@@ -18,6 +20,25 @@ type Epilogue struct {
 
 // BiasSlack is how many floats must follow a bias, since it is read in whole vectors.
 const BiasSlack = 16
+
+// PadBias returns a copy of a bias with its slack, or nil if it is empty.
+func PadBias(bias []float32) []float32 {
+	if len(bias) == 0 {
+		return nil
+	}
+	padded := aligned.Floats(len(bias) + BiasSlack)
+	copy(padded, bias)
+	return padded
+}
+
+// ScratchBias is [PadBias] in the call's scratch memory.
+func ScratchBias(ctx *fallback.OpKernelContext, bias []float32) ([]float32, error) {
+	padded, err := fallback.Scratch[float32](ctx, len(bias)+BiasSlack)
+	if err == nil {
+		clear(padded[copy(padded, bias):])
+	}
+	return padded, err
+}
 
 // noBias is as wide as the widest panel.
 var noBias [64]float32

@@ -81,7 +81,7 @@ func (p *Product) sweep(lo, hi int) {
 		tile.CStep = cols
 		tile.BStep = cols
 		if b.rowStride == 0 {
-			tile.BStep *= b.Depth
+			tile.BStep *= b.packedDepth
 		}
 		if len(p.Bias) > 0 {
 			tile.BiasStep = cols

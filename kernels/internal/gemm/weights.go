@@ -55,13 +55,15 @@ type Weights struct {
 	Panels       int
 	wide, narrow int
 	data         []float32
+	// packedDepth is Depth, unless these are some rows of deeper weights, from firstRow on.
+	packedDepth, firstRow int
 	// rowStride is that of a matrix that is read in place, and 0 for a packed one.
 	rowStride int
 }
 
 // NewWeights lays packed weights out in memory, which holds [PackedLen] floats, and leaves them unset.
 func NewWeights(k *matrix.Kernels, memory []float32, depth, cols int) Weights {
-	w := Weights{Kernels: k, Depth: depth, Cols: cols, data: memory}
+	w := Weights{Kernels: k, Depth: depth, Cols: cols, data: memory, packedDepth: depth}
 	if vectors := k.Vectors(cols); vectors > 0 {
 		w.Panels = (vectors + k.PanelVectors() - 1) / k.PanelVectors()
 		w.wide, w.narrow = vectors%w.Panels, vectors/w.Panels
@@ -84,11 +86,19 @@ func (w *Weights) Span(panel int) (first, cols int) {
 
 // From returns the memory of the panel with that span from a row on, and the stride between its rows.
 func (w *Weights) From(first, cols, row int) (data []float32, stride int) {
+	row += w.firstRow
 	if w.rowStride != 0 {
 		return w.data[row*w.rowStride+first:], w.rowStride
 	}
 	stride = w.Kernels.Padded(cols)
-	return w.data[first*w.Depth+row*stride:], stride
+	return w.data[first*w.packedDepth+row*stride:], stride
+}
+
+// Rows returns the weights from row lo up to hi, in the same memory.
+func (w Weights) Rows(lo, hi int) Weights {
+	w.firstRow += lo
+	w.Depth = hi - lo
+	return w
 }
 
 // fillPanel fills one panel from b, multiplying each column by its scale unless that is empty.

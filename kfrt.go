@@ -34,6 +34,8 @@ type (
 	// TraceEvent describes one run of one kernel.
 	TraceEvent = engine.TraceEvent
 
+	// Remark says why a node is slower than it might be.
+	Remark = engine.Remark
 	// Description is what [Inspect] finds in a model.
 	Description = engine.Description
 	// SignatureDescription is a signature, and what it needs in order to run.

@@ -63,3 +63,12 @@ func WithMaxCalls(n int) Option { return engine.WithMaxCalls(n) }
 
 // WithTracer tells tracer of each run of a kernel, perhaps from several goroutines at once.
 func WithTracer(tracer func(TraceEvent)) Option { return engine.WithTracer(tracer) }
+
+// WithExactMath gives up the speed of algorithms in which an output's error depends on values that the output
+// does not, such as Winograd's convolution, and of merging a scale or a batch norm into weights. Choose it when
+// inputs hold outliers far larger than their neighbours, or NaN, and the other outputs must be unharmed.
+func WithExactMath() Option { return engine.WithExactMath() }
+
+// WithRemarks tells remark, while a signature is compiled, what stays unfused or scalar and why, and where
+// shapes are lost. It may be called from several goroutines at once.
+func WithRemarks(remark func(Remark)) Option { return engine.WithRemarks(remark) }

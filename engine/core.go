@@ -76,7 +76,7 @@ func (c *config) newLibrary() *graph.Library { return graph.NewLibrary(c.ops, c.
 
 func (c *config) newEnvironment(folder fs.FS) *fallback.Environment {
 	return &fallback.Environment{
-		Host: c.host, Ops: c.ops, Kernels: c.kernels, Limits: c.limits.forKernels(),
+		Host: c.host, Ops: c.ops, Kernels: c.kernels, Limits: c.limits.forKernels(), ExactMath: c.isExact,
 		Open: func(name string) (fs.File, error) { return openFile(folder, c.files, name) },
 	}
 }
@@ -101,7 +101,7 @@ func openFile(folder, allowed fs.FS, name string) (fs.File, error) {
 }
 
 func (c *core) passConfig() passes.Config {
-	return passes.Config{Environment: c.env, Limits: c.config.limits.forPasses()}
+	return passes.Config{Environment: c.env, Limits: c.config.limits.forPasses(), Remark: c.config.remark}
 }
 
 // optimize runs the host's passes and the default ones.

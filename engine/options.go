@@ -19,6 +19,9 @@ type Option func(*config)
 // TraceEvent describes one run of one kernel.
 type TraceEvent = executor.TraceEvent
 
+// Remark says why a node is slower than it might be.
+type Remark = passes.Remark
+
 type config struct {
 	host        *hostctx.Host
 	hostOptions hostctx.Options
@@ -32,6 +35,8 @@ type config struct {
 	passes        *passes.Registry
 	pipeline      string
 	isUnoptimized bool
+	isExact       bool
+	remark        func(Remark)
 
 	limits   Limits
 	maxCalls int
@@ -105,3 +110,12 @@ func WithMaxCalls(n int) Option { return func(c *config) { c.maxCalls = n } }
 
 // WithTracer tells tracer of each run of a kernel, perhaps from several goroutines at once.
 func WithTracer(tracer func(TraceEvent)) Option { return func(c *config) { c.tracer = tracer } }
+
+// WithExactMath gives up the speed of algorithms in which an output's error depends on values that the output
+// does not, such as Winograd's convolution, and of merging a scale or a batch norm into weights. Choose it when
+// inputs hold outliers far larger than their neighbours, or NaN, and the other outputs must be unharmed.
+func WithExactMath() Option { return func(c *config) { c.isExact = true } }
+
+// WithRemarks tells remark, while a signature is compiled, what stays unfused or scalar and why, and where
+// shapes are lost. It may be called from several goroutines at once.
+func WithRemarks(remark func(Remark)) Option { return func(c *config) { c.remark = remark } }

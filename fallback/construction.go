@@ -41,6 +41,9 @@ func (c *OpKernelConstruction) Host() *hostctx.Host { return c.env.Host }
 // Limits returns the limits in force.
 func (c *OpKernelConstruction) Limits() Limits { return c.env.Limits.WithDefaults() }
 
+// ExactMath reports whether the host has asked for [Environment.ExactMath].
+func (c *OpKernelConstruction) ExactMath() bool { return c.env.ExactMath }
+
 // Resources returns the model's variables and tables.
 func (c *OpKernelConstruction) Resources() *Resources { return &c.env.Resources }
 

@@ -44,6 +44,9 @@ type Environment struct {
 	// Open opens a file that the model names. If it is nil, the model may read none.
 	Open   func(name string) (fs.File, error)
 	Limits Limits
+	// ExactMath asks kernels and passes to give up algorithms in which an output's error depends on values that
+	// the output does not, or that merge steps of the graph.
+	ExactMath bool
 	// Resources holds the variables and tables.
 	Resources Resources
 

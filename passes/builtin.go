@@ -80,6 +80,8 @@ var fusionPasses = []builtin{
 		after: []string{"fuse-joins", "fuse-bottlenecks"}}, // A concatenation that is never made is better still.
 	{name: "fuse-elementwise", run: fuse.Elementwise, summary: "Make one pass over memory of each chain of elementwise ops",
 		after: []string{"fuse-epilogues", "fuse-squeeze-excite", "fuse-scale-shifts"}}, // It takes whatever is left.
+	{name: "explain", run: fuse.Explain, summary: "Tell a host that asks for remarks what stays unfused or scalar, and where shapes are lost",
+		after: []string{"fuse-elementwise"}},
 }
 
 // builtinPipeline is a named list of passes and earlier pipelines.

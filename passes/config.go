@@ -28,6 +28,17 @@ type Config struct {
 	Verify bool
 	// AfterPass is called after each pass on the function that was given to [Pipeline.Run].
 	AfterPass func(pass string, f *graph.Function)
+	// Remark is told of what the built-in passes leave slower than it might be.
+	Remark func(Remark)
+}
+
+// Remark says why a node is slower than it might be.
+type Remark struct {
+	// Kind is "unknown shape" for a node at which shapes are lost, "unfused" for one that could have been part of
+	// a fused op, or "scalar" for one that runs without vector instructions.
+	Kind     string
+	Node, Op string
+	Reason   string
 }
 
 // Limits bounds how much passes can make a function grow. A zero field takes its default.

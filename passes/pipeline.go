@@ -57,7 +57,12 @@ func (p *Pipeline) Run(ctx context.Context, f *graph.Function, config Config) er
 			return p.runNested(config, inner, f, name)
 		},
 	}
-	run.Start(f.Library())
+	if config.Remark != nil {
+		run.Remark = func(kind string, n *graph.Node, reason string) {
+			config.Remark(Remark{Kind: kind, Node: n.Name(), Op: n.Op(), Reason: reason})
+		}
+	}
+	run.Start(f)
 	state := &rewrite.Context{Run: run, Args: run.Solver.Declare(config.ArgShapes...)}
 	return p.run(Context{Config: config, state: state}, f)
 }

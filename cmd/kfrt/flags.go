@@ -38,6 +38,7 @@ type callFlags struct {
 	threads     uint16
 	isa, passes string
 	noOptimize  bool
+	exactMath   bool
 	followLinks bool
 	files       string
 }
@@ -51,6 +52,7 @@ func (f *callFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.isa, "isa", "", "the instruction set's `NAME`: avx512, avx2, neon or scalar (default: the best)")
 	flags.StringVar(&f.passes, "passes", "", "a `PIPELINE` to apply before the default optimisations")
 	flags.BoolVar(&f.noOptimize, "no-optimize", false, "leave out the default optimisations")
+	flags.BoolVar(&f.exactMath, "exact-math", false, "give up fast algorithms that spread the error of an outlier to its neighbours")
 	flags.BoolVar(&f.followLinks, "follow-links", false, "follow symbolic links that lead out of the model's folder")
 	flags.StringVar(&f.files, "allow-files", "", "let the model read the files in `FOLDER`, beside its own")
 }
@@ -63,6 +65,9 @@ func (f *callFlags) load(path string, extra ...kfrt.Option) (*kfrt.Model, error)
 	options = append(options, kfrt.WithThreads(int(f.threads)), kfrt.WithISA(f.isa), kfrt.WithPasses(f.passes))
 	if f.noOptimize {
 		options = append(options, kfrt.WithoutOptimization())
+	}
+	if f.exactMath {
+		options = append(options, kfrt.WithExactMath())
 	}
 	if f.files != "" {
 		options = append(options, kfrt.WithFiles(os.DirFS(f.files)))

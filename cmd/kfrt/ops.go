@@ -20,7 +20,7 @@ func opsCommand() *cobra.Command {
 	var namesOnly, markdown bool
 	cmd := &cobra.Command{
 		Use:   "ops [NAME]",
-		Short: "List the ops that kfrt runs, or show one's signature and dtypes",
+		Short: "List the ops that kfrt runs, or show all that one declares",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ops, err := findOps(args)
@@ -143,6 +143,11 @@ func printOp(w io.Writer, op *opmeta.Meta) {
 	}
 	for _, kernel := range fallback.Default().Kernels(op.Name) {
 		fmt.Fprintf(w, "  kernel  %v\n", kernel)
+	}
+	for _, declared := range [][2]string{{"shape", op.ShapeSummary}, {"cost", op.CostSummary}, {"traits", op.Traits.String()}} {
+		if declared[1] != "" {
+			fmt.Fprintf(w, "  %-7s %s\n", declared[0], declared[1])
+		}
 	}
 	if op.IsStateful {
 		fmt.Fprintln(w, "  stateful")

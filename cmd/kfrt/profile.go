@@ -45,7 +45,7 @@ func profileCommand() *cobra.Command {
 
 func (f *profileFlags) run(cmd *cobra.Command, path string) error {
 	p := new(profile)
-	c, err := f.prepare(cmd, path, &f.random, kfrt.WithTracer(p.record))
+	c, err := f.prepare(cmd, path, &f.random, kfrt.WithTracer(p.record), kfrt.WithRemarks(p.note))
 	if err != nil {
 		return err
 	}
@@ -70,6 +70,7 @@ type profile struct {
 	// nodes is nil while warming up.
 	nodes   map[nodeKey]*cost
 	events  []kfrt.TraceEvent
+	remarks []kfrt.Remark
 	calls   int
 	elapsed time.Duration
 }
@@ -172,11 +173,16 @@ func (p *profile) print(w io.Writer, top int) error {
 			out.row(fmt.Sprintf("and %d more nodes; --top 0 lists all", len(p.nodes)-top))
 			break
 		}
-		name := strings.ReplaceAll(node.node, "StatefulPartitionedCall/", "") // the scope of every inlined call
-		out.row(append(figures(node), node.shapes, name)...)
+		out.row(append(figures(node), node.shapes, shortName(node.node))...)
 	}
-	return out.Flush()
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	return p.printRemarks(w, total.time)
 }
+
+// shortName leaves out the scope of every inlined call.
+func shortName(node string) string { return strings.ReplaceAll(node, "StatefulPartitionedCall/", "") }
 
 func slowestFirst(costs map[nodeKey]*cost) []*cost {
 	return slices.SortedFunc(maps.Values(costs), func(a, b *cost) int {

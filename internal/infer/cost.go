@@ -35,3 +35,9 @@ func (t *Table) Cost(n *graph.Node) (cost opmeta.Cost, isExact bool) {
 	cost = meta.EstimateCost(&opmeta.CostContext{Attrs: n.Attrs(), Inputs: describe(n.Inputs()), Outputs: describe(n.Outputs())})
 	return cost, isExact
 }
+
+// CostOfConstant estimates the work of a node whose inputs are all constant.
+func (s *Solver) CostOfConstant(n *graph.Node) opmeta.Cost {
+	cost, _ := s.newTable(nil).Cost(n)
+	return cost
+}

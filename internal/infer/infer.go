@@ -14,25 +14,32 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
-const (
-	// nestedVisits bounds the nodes of branches and loop bodies that one Solver looks at, since nesting
-	// multiplies them. Past it, nothing is known of a nested function's results.
-	nestedVisits = 1 << 20
-	// maxOutputs bounds the outputs of a node that gets facts.
-	maxOutputs = 1 << 12
-)
+// Nesting multiplies the visits to the nodes of branches and loop bodies. They are bounded for each node of the
+// program, so that compiling stays linear. Past a bound, nothing is known of a nested function's results.
+const visitsPerTable, visitsPerSolver = 64, 2048
+
+// maxOutputs bounds the outputs of a node that gets facts.
+const maxOutputs = 1 << 12
+
+// Program is the functions that a solver may look into.
+type Program interface {
+	// Function returns nil for one that is malformed or recursive.
+	Function(opmeta.Func) *graph.Function
+	// Size counts the nodes of the functions that have been asked for, and of those that they call.
+	Size() int
+}
 
 // Solver owns the symbols that the facts of several functions share. It serves one goroutine.
 type Solver struct {
 	*opmeta.Symbols
-	function    func(opmeta.Func) *graph.Function
-	spareVisits int
+	program Program
+	// visits counts the nested nodes that have been visited, and visitsAtStart those before the latest table.
+	visits, visitsAtStart int
 }
 
-// NewSolver returns a solver that looks into branches and loops through function, which returns nil for one
-// that is malformed or recursive.
-func NewSolver(function func(opmeta.Func) *graph.Function) *Solver {
-	return &Solver{Symbols: opmeta.NewSymbols(), function: function, spareVisits: nestedVisits}
+// NewSolver returns a solver that looks into the branches and loops of a program.
+func NewSolver(program Program) *Solver {
+	return &Solver{Symbols: opmeta.NewSymbols(), program: program}
 }
 
 // Declare returns the facts of tensors that are known to have these shapes.
@@ -46,15 +53,19 @@ func (s *Solver) Declare(shapes ...tensor.PartialShape) []opmeta.Fact {
 
 // Results describes the results of a function, which may be nil. It returns nil if it cannot.
 func (s *Solver) Results(f *graph.Function, args []opmeta.Fact) []opmeta.Fact {
-	if f == nil || f.Len() > s.spareVisits {
+	if f == nil {
 		return nil
 	}
-	s.spareVisits -= f.Len()
+	size := max(s.program.Size(), f.Len())
+	if s.visits/visitsPerSolver > size || (s.visits-s.visitsAtStart)/visitsPerTable > size {
+		return nil
+	}
+	s.visits += f.Len()
 	order, err := f.Order()
 	if err != nil {
 		return nil
 	}
-	table := s.NewTable(args)
+	table := s.newTable(args)
 	table.Visit(order...)
 	facts := make([]opmeta.Fact, len(f.Rets))
 	for i, ret := range f.Rets {
@@ -64,7 +75,7 @@ func (s *Solver) Results(f *graph.Function, args []opmeta.Fact) []opmeta.Fact {
 }
 
 func (s *Solver) resultsOf(ref opmeta.Func, args []opmeta.Fact) []opmeta.Fact {
-	return s.Results(s.function(ref), args)
+	return s.Results(s.program.Function(ref), args)
 }
 
 // Table holds the facts of one function's outputs. They stay true while rewrites keep each output's value,
@@ -77,6 +88,11 @@ type Table struct {
 
 // NewTable returns an empty table for a function whose first arguments are described by args.
 func (s *Solver) NewTable(args []opmeta.Fact) *Table {
+	s.visitsAtStart = s.visits
+	return s.newTable(args)
+}
+
+func (s *Solver) newTable(args []opmeta.Fact) *Table {
 	return &Table{Solver: s, args: args, facts: map[*graph.Node][]opmeta.Fact{}}
 }
 

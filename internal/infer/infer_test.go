@@ -22,12 +22,16 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
-func solverFor(f *graph.Function) *infer.Solver {
-	return infer.NewSolver(func(ref opmeta.Func) *graph.Function {
-		instance, _ := f.Library().Instantiate(ref)
-		return instance
-	})
+type program struct{ *graph.Library }
+
+func (p program) Size() int { return 1 << 10 }
+
+func (p program) Function(ref opmeta.Func) *graph.Function {
+	instance, _ := p.Instantiate(ref)
+	return instance
 }
+
+func solverFor(f *graph.Function) *infer.Solver { return infer.NewSolver(program{f.Library()}) }
 
 // witness holds the value that each symbol has in one run.
 type witness map[opmeta.Dim]int

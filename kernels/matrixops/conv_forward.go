@@ -6,6 +6,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
+	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/conv"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -20,8 +21,8 @@ import (
 type forward struct {
 	convolution
 	epilogue
-	isConstant bool
-	packed     atomic.Pointer[packedFilter]
+	isConstant, isExact bool
+	packed              atomic.Pointer[packedFilter]
 	// droppedShape is the shape of a filter that has been dropped.
 	droppedShape tensor.Shape
 }
@@ -69,6 +70,7 @@ func newFusedForward(c *fallback.OpKernelConstruction, kind window.Convolution, 
 func (k *forward) pack(c *fallback.OpKernelConstruction, hint tensor.PartialShape) {
 	constants, scale := k.constantWeights(c)
 	k.isConstant = constants != nil
+	k.isExact = c.ExactMath()
 	if !k.isConstant {
 		return
 	}
@@ -79,11 +81,19 @@ func (k *forward) pack(c *fallback.OpKernelConstruction, hint tensor.PartialShap
 	}
 	f.Data = tensor.Flat[float32](filter)
 	f.Scale = scale
-	choice := conv.Choose(k.kernels, f, &g)
+	choice := k.choose(conv.Choose, f, &g)
 	plan := fallback.Prepare(c, choice, constants, func() conv.Plan { return conv.NewPlan(kernelkit.PackingKernels(c), f, choice) })
 	k.packed.Store(&packedFilter{plan, g.Channels})
 	k.droppedShape = slices.Clone(filter.Shape())
 	c.DropInput(fused.WeightsInput)
+}
+
+// choose picks the fastest algorithm that the host allows.
+func (k *forward) choose(fastest func(*matrix.Kernels, conv.Filter, *window.Geometry) conv.Choice, f conv.Filter, g *window.Geometry) conv.Choice {
+	if k.isExact {
+		return conv.ChooseOnce(f, g)
+	}
+	return fastest(k.kernels, f, g)
 }
 
 // expect resolves the convolution of a likely input. It reports false if the channels are unknown.
@@ -166,7 +176,7 @@ func (k *forward) plan(ctx *fallback.OpKernelContext, g *window.Geometry, f conv
 		return conv.NewPlan(k.kernels, f, conv.ChooseOnce(f, g)), nil
 	}
 	// The choice must not depend on which input came first, or neither would the bits of an answer.
-	plan = conv.NewPlan(k.kernels, f, conv.ChooseForAnySize(k.kernels, f, g))
+	plan = conv.NewPlan(k.kernels, f, k.choose(conv.ChooseForAnySize, f, g))
 	k.packed.Store(&packedFilter{plan, g.Channels})
 	return plan, nil
 }

@@ -111,6 +111,10 @@ func (e *epilogue) takeAffine() bool {
 	if !ok {
 		return false
 	}
+	// With exact math a product takes one bias, and a norm the scale and the shift that end its formula.
+	if e.IsExactMath() && (present.shifts() || e.HasResidual || next.scales() && (!isNorm || present.scales())) {
+		return false
+	}
 	both, ok := present.then(next)
 	switch {
 	case !ok:

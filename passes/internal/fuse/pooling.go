@@ -18,7 +18,7 @@ func hoistPool(r *rewrite.Rewriter, pool *graph.Node) {
 	if !ok || conv.HasResidual || !conv.Activation.IsIdentity() || conv.Window.IsStrided() || !rewrite.IsPrivate(pool.Input(0)) {
 		return
 	}
-	if pooling, ok := windowOf(pool); !ok || !pooling.IsStrided() {
+	if pooling, ok := windowOf(pool); !ok || !pooling.IsStrided() || r.IsExactMath() {
 		return
 	}
 	inputs := slices.Clone(producer.Inputs())

@@ -20,7 +20,7 @@ var ScaleShifts = atEachBackward(fuseScaleShift, slices.Concat(affineOps, activa
 
 func fuseScaleShift(r *rewrite.Rewriter, n *graph.Node) {
 	channels, ok := channelsOf(r, n.Output(0))
-	if !ok || !r.CanRun(fused.OpScaleShift) {
+	if !ok || r.IsExactMath() || !r.CanRun(fused.OpScaleShift) {
 		return
 	}
 	x, total := n.Output(0), identityAffine(channels.Len())

@@ -1,7 +1,9 @@
 package portable
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
@@ -47,7 +49,7 @@ func fold(c *rewrite.Context, n *graph.Node) {
 		}
 	}
 	limit := min(max(read, maxGeneratedBytes/maxWidening), (c.SpareBytes+freed)/maxWidening) * maxWidening
-	values := evaluate(c, n, inputs, max(limit, 1))
+	values := evaluateWithinBudget(c, n, inputs, max(limit, 1))
 	made := 0
 	for _, value := range values {
 		made += byteSize(value)
@@ -82,12 +84,33 @@ func (heap) Allocate(bytes int) (tensor.Buffer, error) {
 	return tensor.Buffer{Bytes: aligned.Bytes(bytes)}, nil
 }
 
+// evaluateWithinBudget is evaluate for a node whose work fits in what is left of the budget.
+func evaluateWithinBudget(c *rewrite.Context, n *graph.Node, inputs []*tensor.Tensor, maxBytes int) []*tensor.Tensor {
+	budget := &c.SpareFolding
+	cost := c.Solver.CostOfConstant(n)
+	// Work in proportion to the constants is always done: weights are stored in one form and used in another.
+	const freeOperationsPerByte = 64
+	operations := max(cost.Operations-freeOperationsPerByte*cost.Bytes, 0)
+	if operations > budget.Operations || budget.Time <= 0 {
+		return nil
+	}
+	budget.Operations -= operations
+	const freeTimePerByte = 20 * time.Nanosecond
+	allowance := budget.Time + time.Duration(min(cost.Bytes, float64(maxBytes)))*freeTimePerByte
+	ctx, cancel := context.WithTimeout(c.Ctx, allowance)
+	defer cancel()
+	start := time.Now()
+	values := evaluate(ctx, c.Environment, n, inputs, maxBytes)
+	budget.Time = min(budget.Time, allowance-time.Since(start))
+	return values
+}
+
 // evaluate returns n's outputs as plain tensors of at most maxBytes each, or nil if its kernel fails.
-func evaluate(c *rewrite.Context, n *graph.Node, inputs []*tensor.Tensor, maxBytes int) []*tensor.Tensor {
-	limits := c.Environment.Limits.WithDefaults()
+func evaluate(ctx context.Context, env *fallback.Environment, n *graph.Node, inputs []*tensor.Tensor, maxBytes int) []*tensor.Tensor {
+	limits := env.Limits.WithDefaults()
 	limits.TensorBytes = min(limits.TensorBytes, maxBytes)
 	// The model's files and resources are out of reach here.
-	sandbox := &fallback.Environment{Host: c.Environment.Host, Ops: c.Environment.Ops, Kernels: c.Environment.Kernels, Limits: limits}
+	sandbox := &fallback.Environment{Host: env.Host, Ops: env.Ops, Kernels: env.Kernels, Limits: limits, ExactMath: env.ExactMath}
 	kernel, err := sandbox.NewKernel(fallback.Node{Name: n.Name(), Op: n.Op(), Attrs: n.Attrs()})
 	if err != nil || kernel.IsAsync() {
 		return nil
@@ -97,7 +120,7 @@ func evaluate(c *rewrite.Context, n *graph.Node, inputs []*tensor.Tensor, maxByt
 	}
 	invoker := invoke.New(sandbox.Host, sandbox, sandbox.Limits.WithDefaults().TensorBytes, heap{})
 	outputs := make([]*tensor.Tensor, kernel.NumOutputs())
-	invoker.SetContext(c.Ctx)
+	invoker.SetContext(ctx)
 	if invoker.Invoke((*invoke.Kernel)(kernel), inputs, outputs, 0) != nil {
 		return nil
 	}

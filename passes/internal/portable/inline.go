@@ -25,6 +25,9 @@ func Inline(c *rewrite.Context, f *graph.Function, force bool) error {
 			if !target.CanExpand() || target.Function.Attrs["_noinline"].GetB() && !force {
 				continue
 			}
+			if err := c.Ctx.Err(); err != nil {
+				return err
+			}
 			if _, err := graph.Inline(n, target.Function); err != nil {
 				return err
 			}

@@ -39,10 +39,9 @@ func chooseBranch(c *rewrite.Context, n *graph.Node) bool {
 		return false
 	}
 	callee := c.Calls.Find(branches[index])
-	if !callee.CanExpand() || callee.InlinedSize > c.SpareNodes {
+	if !c.MayCopy(callee) {
 		return false
 	}
-	c.SpareNodes -= callee.InlinedSize
 	n.AddControlInputs(n.Input(0).Node)
 	n.Rewrite("StatefulPartitionedCall", rewrite.AttrsOf("f", branches[index], "Tin", n.Attr("Tin"), "Tout", n.Attr("Tout")), n.Inputs()[1:]...)
 	return true

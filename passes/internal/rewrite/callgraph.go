@@ -22,6 +22,10 @@ type CallGraph struct {
 	// open counts the functions that are being measured.
 	open          int
 	instanceBytes int
+	// size counts the nodes of the functions that have been found, except those that passes have made.
+	size int
+	// origins gives, for each specialised function, the name of the one that it was made from.
+	origins map[string]string
 }
 
 // Callee is what passes know about an instantiated function.
@@ -37,7 +41,7 @@ type Callee struct {
 
 // NewCallGraph returns a graph that has looked at no function yet.
 func NewCallGraph(library *graph.Library) *CallGraph {
-	return &CallGraph{library: library, callees: map[string]*Callee{}}
+	return &CallGraph{library: library, callees: map[string]*Callee{}, origins: map[string]string{}}
 }
 
 // Find returns what is known of a function. It is never nil.
@@ -58,6 +62,9 @@ func (g *CallGraph) Find(ref opmeta.Func) *Callee {
 		return found
 	}
 	found.Function = f
+	if _, isCopy := g.origins[ref.Name]; !isCopy {
+		g.size += f.Len()
+	}
 	if g.open >= maxCallDepth {
 		found.recursive = true // For all we know.
 		return found
@@ -69,6 +76,17 @@ func (g *CallGraph) Find(ref opmeta.Func) *Callee {
 	found.measuring = false
 	return found
 }
+
+// Function implements [infer.Program].
+func (g *CallGraph) Function(ref opmeta.Func) *graph.Function {
+	if callee := g.Find(ref); callee.CanExpand() {
+		return callee.Function
+	}
+	return nil
+}
+
+// Size implements [infer.Program].
+func (g *CallGraph) Size() int { return g.size }
 
 // Growth returns how many nodes inlining adds to f, or a number past every limit.
 func (g *CallGraph) Growth(f *graph.Function) int {

@@ -5,6 +5,8 @@ package rewrite
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
@@ -33,6 +35,8 @@ type Run struct {
 	Frozen      func(variable fallback.ResourceName) *tensor.Tensor
 	// InlinedNodes and FoldedBytes are those of passes.Limits.
 	InlinedNodes, FoldedBytes int
+	// Remark is nil unless the host wants remarks.
+	Remark func(kind string, n *graph.Node, reason string)
 	// RunPipeline applies a named pipeline as part of the current pass.
 	RunPipeline func(c *Context, f *graph.Function, pipeline string) error
 
@@ -40,23 +44,58 @@ type Run struct {
 	Solver *infer.Solver
 	// SpareNodes and SpareBytes are what is left of the limits.
 	SpareNodes, SpareBytes int
-	// origins gives, for each specialised function, the name of the one that it was made from.
-	origins map[string]string
+	// SpareFolding is what is left of the work that folding may do.
+	SpareFolding FoldingBudget
+	// copiedNodes counts those of the copies of branches and loop bodies.
+	copiedNodes int
 }
 
-// Start completes a run on the functions of a library, whose first fields have been set.
-func (r *Run) Start(library *graph.Library) {
-	r.Calls = NewCallGraph(library)
+// FoldingBudget bounds the work of running ops ahead of time. An op that does not fit is left to each call.
+type FoldingBudget struct {
+	// Operations is spent by the ops' declared costs, so that the same model folds the same way everywhere.
+	Operations float64
+	// Time is for the ops that cost far more than they declare.
+	Time time.Duration
+}
+
+// Start completes a run on f, whose first fields have been set.
+func (r *Run) Start(f *graph.Function) {
+	r.Calls = NewCallGraph(f.Library())
+	r.Calls.size = f.Len()
+	r.Solver = infer.NewSolver(r.Calls)
 	r.SpareNodes = r.InlinedNodes
 	r.SpareBytes = r.FoldedBytes
-	r.origins = map[string]string{}
-	r.Solver = infer.NewSolver(func(ref opmeta.Func) *graph.Function {
-		if callee := r.Calls.Find(ref); callee.CanExpand() {
-			return callee.Function
-		}
-		return nil
-	})
+	r.SpareFolding = FoldingBudget{Operations: 2e10, Time: 5 * time.Second}
 }
+
+// MayCopy takes from the limits the room for a copy of a function, if there is any. Branches that share a
+// function double it at each level of nesting, so all copies together stay within a multiple of the program.
+func (r *Run) MayCopy(callee *Callee) bool {
+	const copiesPerNode, freeNodes = 16, 2048
+	if !callee.CanExpand() || callee.InlinedSize > r.SpareNodes || r.copiedNodes > freeNodes+copiesPerNode*r.Calls.size {
+		return false
+	}
+	r.SpareNodes -= callee.InlinedSize
+	r.copiedNodes += callee.Function.Len()
+	return true
+}
+
+// IsExactMath reports whether the host has given up the rewrites that spread or regroup rounding errors.
+func (r *Run) IsExactMath() bool { return r.Environment != nil && r.Environment.ExactMath }
+
+// Remarkf tells the host, if it has asked, why a node is left slower than it might be.
+func (r *Run) Remarkf(kind string, n *graph.Node, format string, args ...any) {
+	if r.Remark != nil {
+		r.Remark(kind, n, fmt.Sprintf(format, args...))
+	}
+}
+
+// The kinds of remark.
+const (
+	UnknownShape = "unknown shape"
+	Unfused      = "unfused"
+	Scalar       = "scalar"
+)
 
 // Inside returns the context of a function within the present one, or of further passes on that one.
 func (c *Context) Inside(args []opmeta.Fact) *Context {

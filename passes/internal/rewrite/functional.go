@@ -86,10 +86,9 @@ func openFunctional(r *Rewriter, n *graph.Node) *Functional {
 	}
 	for _, ref := range NestedFunctions(n) {
 		callee := r.Calls.Find(ref)
-		if !callee.CanExpand() || callee.InlinedSize > r.SpareNodes {
+		if !r.MayCopy(callee) {
 			return nil
 		}
-		r.SpareNodes -= callee.InlinedSize
 		s.Functions = append(s.Functions, callee.Function.Clone())
 	}
 	for i := range n.NumOutputs() {
@@ -132,12 +131,12 @@ func (s *Functional) close() error {
 	refs := make([]opmeta.Func, len(s.Functions))
 	for i, f := range s.Functions {
 		base := f.Name
-		if original, ok := s.origins[base]; ok {
+		if original, ok := s.Calls.origins[base]; ok {
 			base = original
 		}
 		for library.Has(f.Name) {
-			f.Name = fmt.Sprintf("%s_specialized_%d", base, len(s.origins))
-			s.origins[f.Name] = base
+			f.Name = fmt.Sprintf("%s_specialized_%d", base, len(s.Calls.origins))
+			s.Calls.origins[f.Name] = base
 		}
 		f.Attrs = nil // They describe the arguments as they were.
 		if err := library.Add(f); err != nil {

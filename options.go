@@ -25,8 +25,13 @@ func WithLogger(logger *slog.Logger) Option { return engine.WithLogger(logger) }
 // set and logger, so it excludes those options.
 func WithHost(host *hostctx.Host) Option { return engine.WithHost(host) }
 
-// WithTags picks a SavedModel's meta graph. The default is the only one, or else the one tagged "serve".
+// WithTags picks a SavedModel's meta graph. The default is the only one, or else the one tagged "serve", or else
+// the one with no tags. WithTags("") puts the one with no tags first.
 func WithTags(tags ...string) Option { return engine.WithTags(tags...) }
+
+// WithInitNodes runs these nodes once, in order, when the model is loaded. A GraphDef does not say which of its nodes
+// fill its tables and variables; it is usually "init_all_tables". A SavedModel runs them after its own init op.
+func WithInitNodes(names ...string) Option { return engine.WithInitNodes(names...) }
 
 // WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables
 // that only the others write become constants.

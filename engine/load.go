@@ -50,7 +50,7 @@ func open(location frontend.Location, config *config) (frontend.Model, error) {
 	if format == nil {
 		format = tensorflow.Format{}
 	}
-	return format.Open(config.loadContext, location, frontend.Options{Library: config.newLibrary(), Tags: config.tags})
+	return format.Open(config.loadContext, location, frontend.Options{Library: config.newLibrary(), Tags: config.tags, InitNodes: config.initNodes})
 }
 
 // entriesOf returns the named signatures of a model, or all if there are no names, sorted.

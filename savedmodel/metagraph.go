@@ -50,21 +50,30 @@ func (m *Model) adoptMetaGraph(file *tfpb.SavedModel, tags []string) error {
 }
 
 func chooseTags(tagSets [][]string, tags []string) (int, error) {
+	serve := []string{"serve"}
+	preferences := [][]string{tags}
 	switch {
 	case len(tagSets) == 0:
 		return 0, status.Errorf(status.DataLoss, "the SavedModel has no meta graph")
-	case len(tags) == 0 && len(tagSets) == 1:
+	case len(tagSet(tags)) > 0:
+	case len(tagSets) == 1:
 		return 0, nil
-	case len(tags) == 0:
-		tags = []string{"serve"}
+	case len(tags) > 0:
+		preferences = [][]string{nil, serve}
+	default:
+		preferences = [][]string{serve, nil}
 	}
-	asSet := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
-	for i, candidate := range tagSets {
-		if slices.Equal(asSet(candidate), asSet(tags)) {
+	for _, wanted := range preferences {
+		if i := slices.IndexFunc(tagSets, func(tags []string) bool { return slices.Equal(tagSet(tags), tagSet(wanted)) }); i >= 0 {
 			return i, nil
 		}
 	}
-	return 0, status.Errorf(status.NotFound, "no meta graph has the tags %q; there are %q", tags, tagSets)
+	return 0, status.Errorf(status.NotFound, "no meta graph has the tags %q; there are %q", preferences[0], tagSets)
+}
+
+// tagSet sorts tags, and leaves out repeats and empty ones.
+func tagSet(tags []string) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(tags))), func(tag string) bool { return tag == "" })
 }
 
 // initOp looks in the three places that generations of TensorFlow have used, newest first.

@@ -39,7 +39,8 @@ type Model struct {
 
 // Open reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of
 // numbered versions (the highest is taken), or a GraphDef file. The tags choose a meta graph;
-// with none, that is the only one, or else the one tagged "serve".
+// with none, that is the only one, or else the one tagged "serve", or else the one with no tags.
+// The empty string as the only tag puts the one with no tags first.
 //
 // Symbolic links that lead out of the model's folder are refused. To follow them, pass
 // [os.DirFS] to [OpenFS].

@@ -45,6 +45,8 @@ type Options struct {
 	Library *graph.Library
 	// Tags picks one of several graphs in a file.
 	Tags []string
+	// InitNodes names nodes to run once, after the initialisers that the file names.
+	InitNodes []string
 }
 
 // Format is a front end.

@@ -18,6 +18,7 @@ type graphDef struct {
 	files     fs.FS
 	graph     *graph.Graph
 	signature frontend.Signature
+	initNodes []string
 }
 
 func (m *graphDef) Origin() frontend.Origin { return frontend.Origin{Format: GraphDef} }
@@ -34,7 +35,9 @@ func (m *graphDef) Weights(context.Context, []*graph.Function) ([]frontend.Weigh
 	return nil, nil
 }
 
-func (m *graphDef) Initializers() ([]*graph.Function, error) { return nil, nil }
+func (m *graphDef) Initializers() ([]*graph.Function, error) {
+	return initializers(m.graph, m.initNodes)
+}
 
 // guessSignature lists a GraphDef's placeholders, and the computed tensors that nothing needs.
 func guessSignature(g *graph.Graph) (s frontend.Signature) {

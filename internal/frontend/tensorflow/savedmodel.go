@@ -14,6 +14,8 @@ import (
 type savedModel struct {
 	files *savedmodel.Model
 	graph *graph.Graph
+	// initNodes are those that the host names.
+	initNodes []string
 }
 
 func (m *savedModel) Origin() frontend.Origin {
@@ -53,8 +55,7 @@ func describeTensors(declared map[string]savedmodel.TensorInfo) (infos []fronten
 
 func (m *savedModel) Initializers() ([]*graph.Function, error) {
 	if m.files.InitOp == "" {
-		return nil, nil
+		return initializers(m.graph, m.initNodes)
 	}
-	f, err := m.graph.Prune("init", nil, nil, []string{m.files.InitOp})
-	return []*graph.Function{f}, err
+	return initializers(m.graph, append([]string{m.files.InitOp}, m.initNodes...))
 }

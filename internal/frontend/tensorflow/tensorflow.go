@@ -37,7 +37,7 @@ func (Format) Open(ctx context.Context, location frontend.Location, options fron
 		return nil, err
 	}
 	if !files.IsSavedModel {
-		return &graphDef{files: files.FS, graph: g, signature: guessSignature(g)}, nil
+		return &graphDef{files: files.FS, graph: g, signature: guessSignature(g), initNodes: options.InitNodes}, nil
 	}
 	for name, path := range files.Assets {
 		// An asset can belong to a part of the graph that was not exported.
@@ -45,7 +45,19 @@ func (Format) Open(ctx context.Context, location frontend.Location, options fron
 			asset.Node.SetConst(tensor.Scalar(path))
 		}
 	}
-	return &savedModel{files: files, graph: g}, nil
+	return &savedModel{files: files, graph: g, initNodes: options.InitNodes}, nil
+}
+
+// initializers returns a function for each node that is to be run.
+func initializers(g *graph.Graph, nodes []string) ([]*graph.Function, error) {
+	functions := make([]*graph.Function, len(nodes))
+	for i, node := range nodes {
+		var err error
+		if functions[i], err = g.Prune("init", nil, nil, []string{node}); err != nil {
+			return nil, err
+		}
+	}
+	return functions, nil
 }
 
 func openFiles(location frontend.Location, tags []string) (*savedmodel.Model, error) {

@@ -3,6 +3,8 @@ package machine
 // backend emits the instructions of one architecture. Each vector method handles one register.
 // Only amd64 is given sources in memory, and then one at most, except that move takes any source.
 type backend interface {
+	wordBackend
+
 	move(dst register, src source)
 	zero(dst register)
 	store(at Mem, src register)

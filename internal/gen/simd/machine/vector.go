@@ -137,11 +137,19 @@ func (m *Machine) Or(dst Vec, a, b Operand) { m.binary(opOr, dst, a, b) }
 // AddBits adds lanes as 32-bit integers.
 func (m *Machine) AddBits(dst Vec, a, b Operand) { m.binary(opAddBits, dst, a, b) }
 
+// SubBits subtracts lanes as 32-bit integers.
+func (m *Machine) SubBits(dst Vec, a, b Operand) { m.binary(opSubBits, dst, a, b) }
+
 // ShiftBitsLeft shifts each lane left.
 func (m *Machine) ShiftBitsLeft(dst, src Vec, count int) { m.shift(opShiftLeft, dst, src, count) }
 
 // ShiftBitsRight shifts each lane right, bringing in zeros.
 func (m *Machine) ShiftBitsRight(dst, src Vec, count int) { m.shift(opShiftRight, dst, src, count) }
+
+// ShiftBitsRightSigned shifts each lane right, keeping its sign.
+func (m *Machine) ShiftBitsRightSigned(dst, src Vec, count int) {
+	m.shift(opShiftRightSigned, dst, src, count)
+}
 
 // Neg sets dst to -src.
 func (m *Machine) Neg(dst, src Vec) { m.binary(opXor, dst, src, Bits(signBit)) }

@@ -77,8 +77,10 @@ func encoded(t *testing.T, audio *tensor.Tensor) string {
 
 func TestWavWithOtherChunks(t *testing.T) {
 	audio := kerneltest.Tensor([]float32{0.5, -1, 0, 0.25}, 2, 2)
-	file := strings.Replace(encoded(t, audio), "fmt ", "JUNK\x03\x00\x00\x00odd\x00fmt ", 1)
-	kerneltest.Op("DecodeWav", tensor.Scalar(file)).Expect(t, audio, tensor.Scalar[int32](8000))
+	for _, padding := range []string{"\x00", " ", ""} {
+		file := strings.Replace(encoded(t, audio), "fmt ", "JUNK\x03\x00\x00\x00odd"+padding+"fmt ", 1)
+		kerneltest.Op("DecodeWav", tensor.Scalar(file)).Expect(t, audio, tensor.Scalar[int32](8000))
+	}
 }
 
 func TestDamagedWav(t *testing.T) {

@@ -54,9 +54,22 @@ func parseWav(file string) (format wavFormat, samples string, err error) {
 		case name == "data" && format.Channels > 0:
 			return format, body, nil
 		}
-		rest = rest[min(int(size+size%2), len(rest)):]
+		rest = rest[size:]
+		if size%2 == 1 && startsWithPadding(rest) {
+			rest = rest[1:]
+		}
 	}
 	return format, "", status.Errorf(status.InvalidArgument, "the WAV file lacks a format chunk followed by a data chunk")
+}
+
+// startsWithPadding looks behind a chunk of odd size. The format asks for a zero there, but TensorFlow
+// expects the next chunk at once, and some files have that.
+func startsWithPadding(rest string) bool {
+	if len(rest) < chunkHeaderLen {
+		return false
+	}
+	size := binary.LittleEndian.Uint32([]byte(rest[4:chunkHeaderLen]))
+	return rest[0] == 0 || uint64(size) > uint64(len(rest)-chunkHeaderLen)
 }
 
 func parseWavFormat(chunk string) (format wavFormat, err error) {

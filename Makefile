@@ -19,6 +19,7 @@ WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
 .PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
+.PHONY: race-jpeg
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -53,6 +54,9 @@ race: build ## kfrt beside its peers, with each of THREADS, into docs/performanc
 	done
 	go run -C bench/report . $(CURDIR)/docs/race.svg $(CURDIR)/docs/performance.md $(THREADS:%=$(CACHE)/race-%.json)
 
+race-jpeg: build ## DecodeJpeg beside TensorFlow's, on a photograph of one megapixel; needs micromamba
+	$(PYTHON) bench/pictures/race_jpeg.py --kfrt bin/kfrt
+
 conformance: build ## The suites in CASES through the command, with FLAGS; needs Python
 	python3 oracle/check.py --kfrt bin/kfrt --flags='$(FLAGS)' $(CASES)
 
@@ -71,6 +75,7 @@ cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_flow.py testdata/cases/flow
 	$(PYTHON) oracle/make_saved.py testdata/cases/saved
 	$(PYTHON) oracle/make_faults.py testdata/cases/faults
+	$(PYTHON) oracle/make_pictures.py testdata/cases/faults
 	$(PYTHON) oracle/make_functions.py testdata/functions
 	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
 

@@ -94,3 +94,11 @@ func TestSavedModelConformance(t *testing.T) {
 func TestOpConformance(t *testing.T) {
 	conformance.Run(t, conformance.Suites(t, "ops"), setup{name: "the default passes", threads: 1, optimizes: true}.run)
 }
+
+func TestFaultConformance(t *testing.T) {
+	runners := []conformance.Runner{setup{name: "no passes", threads: 1}.run}
+	for _, isa := range hostctx.ISAs() {
+		runners = append(runners, setup{name: isa, threads: 1, isa: isa, optimizes: true}.run)
+	}
+	conformance.Run(t, conformance.Suites(t, "faults"), runners...)
+}

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"graph", "fallback", "internal/window", "internal/einsum"},
 	{"internal/invoke"},
 	{"opmeta", "hostctx", "interop"},
-	{"async", "tensor", "internal/matrix", "internal/jpeg"},
+	{"async", "tensor", "internal/matrix", "internal/codec/..."},
 	{"internal/simd", "internal/pages"},
 	{"status", "tfpb", "internal/aligned", "internal/rawdata", "internal/testing/guardpage"},
 }

@@ -10,7 +10,6 @@ import (
 	"math/cmplx"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -104,27 +103,12 @@ func compare(ours *fallback.Environment, theirs *oracle, op string, tr trial) (i
 		if !isDefined(op, tr, i, got[i], want[i]) {
 			continue
 		}
-		allowed := tolerance(tr, want[i])
-		if isJPEG(tr) && got[i].DType() == tensor.Uint8 && want[i].DType() == tensor.Uint8 {
-			allowed.Absolute = jpegLevels
-			got[i], want[i] = cast(ours, got[i], tensor.Float64), cast(ours, want[i], tensor.Float64)
-		}
-		if err := conformance.Compare(got[i], want[i], allowed); err != nil {
+		if err := conformance.Compare(got[i], want[i], tolerance(tr, want[i])); err != nil {
 			return false, fmt.Errorf("output %d: %w", i, err)
 		}
 		isCompared = true
 	}
 	return isCompared, nil
-}
-
-// jpegLevels is how far JPEG decoders differ in the conformance suites.
-const jpegLevels = 10
-
-func isJPEG(tr trial) bool {
-	if len(tr.inputs) == 0 || tr.inputs[0].DType() != tensor.String || tr.inputs[0].Len() != 1 {
-		return false
-	}
-	return strings.HasPrefix(tensor.Flat[string](tr.inputs[0])[0], "\xff\xd8\xff")
 }
 
 // tolerance is that of the recorded call, or else what rounding in the narrowest dtype involved explains.

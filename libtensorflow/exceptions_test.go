@@ -21,7 +21,6 @@ var exceptions = []exception{
 		return slices.ContainsFunc(tr.inputs, func(t *tensor.Tensor) bool { return t.DType().IsComplex() && !isFinite(t) })
 	}},
 	{"Encode(Jpeg.*|Png)", "one image has many encodings", always},
-	{"Decode(Png|Image)", "the recorded tolerance is in 8-bit levels", func(tr trial) bool { return tr.dtype("dtype") != tensor.Uint8 }},
 	{"Cast", "C leaves a float outside the integer's range undefined", func(tr trial) bool {
 		return tr.dtype("DstT").IsInteger() && !tr.dtype("SrcT").IsInteger() &&
 			(tr.dtype("DstT").IsUnsigned() || largest(tr.inputs[0]) > 127 || !isFinite(tr.inputs[0]))
@@ -30,7 +29,6 @@ var exceptions = []exception{
 	{"CTCBeamSearchDecoder", "equal scores come in the order of a heap", func(tr trial) bool { return hasTies(tr.inputs[0]) }},
 	{"TopK(V2)?", "unsorted results may come in any order", func(tr trial) bool { return !tr.attrs["sorted"].GetB() }},
 	{"BlockLSTM(V2)?|TruncateDiv|FloorDiv|Range", "it rounds each step to 16 bits, and we round once", isHalf},
-	{"Decode.*Jpeg", "decoders shrink an image with different filters", func(tr trial) bool { return tr.attrs["ratio"].GetI() != 1 }},
 	{"SparseSlice", "an index may lie outside the shape", func(tr trial) bool { return !indicesFit(tr.inputs[0], tr.inputs[2]) }},
 	{"MatrixSolveLs", "the matrix may have no full rank", func(tr trial) bool { return hasTies(tr.inputs[0]) || isEmpty(tr.inputs[0]) }},
 	{"ParseExampleV2", "a key that is repeated fills only one of its outputs", func(tr trial) bool {

@@ -2,10 +2,9 @@ package main
 
 import (
 	"bytes"
-	"errors"
+	"context"
 	"image"
-	_ "image/jpeg" // registers the format
-	_ "image/png"  // registers the format
+	"image/png"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/interop"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -37,9 +37,10 @@ func (f *imageFlags) check() error {
 }
 
 func isImage(data []byte) bool {
-	_, _, err := image.DecodeConfig(bytes.NewReader(data))
-	return !errors.Is(err, image.ErrFormat)
+	return isJPEG(data) || bytes.HasPrefix(data, []byte("\x89PNG\r\n\x1a\n"))
 }
+
+func isJPEG(data []byte) bool { return bytes.HasPrefix(data, []byte("\xff\xd8")) }
 
 // imageLayout is how an input holds a picture. A size that the model leaves open is -1.
 type imageLayout struct {
@@ -77,7 +78,7 @@ func (f *imageFlags) decode(data []byte, info kfrt.TensorInfo) (*tensor.Tensor, 
 	if err != nil {
 		return nil, err
 	}
-	picture, err := decodeImage(data)
+	picture, err := decodeImage(data, layout.channels == 1)
 	if err == nil {
 		picture, err = f.fit(picture, layout)
 	}
@@ -107,19 +108,40 @@ func (f *imageFlags) decode(data []byte, info kfrt.TensorInfo) (*tensor.Tensor, 
 	return interop.Convert(scaled, info.DType)
 }
 
-func decodeImage(data []byte) (image.Image, error) {
-	config, _, err := image.DecodeConfig(bytes.NewReader(data))
+func decodeImage(data []byte, isGrey bool) (image.Image, error) {
+	if isJPEG(data) {
+		return decodeJPEG(data, isGrey)
+	}
+	config, err := png.DecodeConfig(bytes.NewReader(data))
 	var picture image.Image
 	if err == nil {
 		if err := checkPixels(config.Width, config.Height); err != nil {
 			return nil, err
 		}
-		picture, _, err = image.Decode(bytes.NewReader(data))
+		picture, err = png.Decode(bytes.NewReader(data))
 	}
 	if err != nil {
 		return nil, status.Errorf(status.InvalidArgument, "the image is damaged: %w", err)
 	}
 	return picture, nil
+}
+
+// decodeJPEG runs the op, so that a model gets the pixels that it got in TensorFlow.
+func decodeJPEG(data []byte, isGrey bool) (image.Image, error) {
+	runtime, err := kfrt.NewRuntime(kfrt.WithThreads(1))
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.Close()
+	attrs := opmeta.Attrs{"channels": opmeta.Value(3)}
+	if isGrey {
+		attrs["channels"] = opmeta.Value(1)
+	}
+	pixels, err := runtime.Execute(context.Background(), "DecodeJpeg", attrs, tensor.Scalar(string(data)))
+	if err != nil {
+		return nil, err
+	}
+	return interop.ToImage(pixels[0])
 }
 
 func checkPixels(width, height int) error {

@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/internal/testing/conformance"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -91,6 +93,33 @@ func TestImagesSuitTheInput(t *testing.T) {
 		assert.Equal(t, want, echo(t, echoModel(t, "DT_UINT8", dims...), picture))
 	}
 	assert.Equal(t, "[[[[1,-1,-1],[-1,-1,1]]]]", echo(t, echoModel(t, "DT_FLOAT"), picture, "--pixel-range=-1,1"))
+}
+
+func TestJPEGInputsHaveTensorFlowsPixels(t *testing.T) {
+	names := []string{"jpeg_progressive_420_restart_rows", "jpeg_no_huffman_tables", "jpeg_cmyk", "420_default", "420_channels1"}
+	var cases []conformance.Case
+	for _, suite := range []string{"image_forms", "jpeg_exact"} {
+		cases = append(cases, conformance.Read(t, "../../testdata/cases/faults/"+suite+".zip")...)
+	}
+	for _, name := range names {
+		c := cases[slices.IndexFunc(cases, func(c conformance.Case) bool { return c.Name == name })]
+		c.Check(t, func(t *testing.T, _ conformance.Case, inputs kfrt.Inputs) (kfrt.Outputs, error) {
+			picture := tempFile(t, "p.jpg", func(w io.Writer) error {
+				_, err := io.WriteString(w, tensor.Flat[string](inputs["contents:0"])[0])
+				return err
+			})
+			channels := 3
+			if name == "420_channels1" {
+				channels = 1
+			}
+			saved := filepath.Join(t.TempDir(), "y.npy")
+			succeed(t, "run", echoModel(t, "DT_UINT8", -1, -1, channels), "--input", picture, "--save", saved)
+			data, err := os.ReadFile(saved)
+			require.NoError(t, err)
+			pixels, err := tensor.ReadNPY(bytes.NewReader(data))
+			return kfrt.Outputs{"out:0": pixels}, err
+		})
+	}
 }
 
 func TestImagesAreResizedOnRequest(t *testing.T) {

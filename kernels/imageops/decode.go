@@ -2,15 +2,15 @@ package imageops
 
 import (
 	"cmp"
-	"context"
+	"encoding/binary"
 	"image"
-	"io"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/codec"
+	"github.com/kfrt/kfrt/internal/codec/jpeg"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/kernels/internal/textkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -22,7 +22,7 @@ func init() {
 		"acceptable_fraction: float = 1.0", "dct_method: string = ''"}
 	decoder := func(name string, frames frameRule, formats ...imageFormat) *opmeta.Builder {
 		fallback.RegisterKernel(name, func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-			k := &imageDecoder{formats: formats, frames: frames}
+			k := &imageDecoder{formats: formats, frames: frames, jpeg: jpeg.Options{ISA: kernelkit.Table(c)}}
 			return k, k.readAttrs(c)
 		})
 		return opmeta.Op(name).Input("contents: string")
@@ -37,15 +37,6 @@ func init() {
 		Attr(channels, "dtype: {uint8, uint16, float} = DT_UINT8", "expand_animations: bool = true"))
 }
 
-type imageFormat string
-
-const (
-	formatJPEG imageFormat = "JPEG"
-	formatPNG  imageFormat = "PNG"
-	formatGIF  imageFormat = "GIF"
-	formatBMP  imageFormat = "BMP"
-)
-
 // frameRule says what an op does with an animation, and whether its output has an axis of frames.
 type frameRule int
 
@@ -56,33 +47,26 @@ const (
 	alwaysFrames                  // an axis
 )
 
-// imageFile is a file whose header has been read.
-type imageFile struct {
-	format                          imageFormat
-	frames, height, width, channels int
-	has16Bits                       bool
-	// storedPixels is what decoding costs, which a reduced or cropped output does not show.
-	storedPixels float64
-	// decode calls emit once per frame.
-	decode func(emit func(rowReader)) error
-}
-
-// rowReader fills dst with the pixels of row y, from column x on.
-type rowReader func(dst []pixel, x, y int)
-
 type imageDecoder struct {
-	formats  []imageFormat
-	frames   frameRule
+	formats []imageFormat
+	frames  frameRule
+	// channels is 0 for as many as the file has.
 	channels int
-	jpeg     jpegOptions
+	jpeg     jpeg.Options
 }
 
 func (k *imageDecoder) readAttrs(c *fallback.OpKernelConstruction) error {
 	expands := true
-	k.jpeg = jpegOptions{ratio: 1, smoothsChroma: true}
+	var dctMethod string
+	k.jpeg.Ratio = 1
+	k.jpeg.SmoothChroma = true
+	k.jpeg.AcceptableFraction = 1
+	if k.frames == alwaysFrames {
+		k.channels = 3
+	}
 	for name, dst := range map[string]any{
-		"channels": &k.channels, "expand_animations": &expands, "ratio": &k.jpeg.ratio,
-		"fancy_upscaling": &k.jpeg.smoothsChroma, "try_recover_truncated": &k.jpeg.recovers, "dct_method": &k.jpeg.dctMethod,
+		"channels": &k.channels, "expand_animations": &expands, "ratio": &k.jpeg.Ratio, "dct_method": &dctMethod,
+		"fancy_upscaling": &k.jpeg.SmoothChroma, "try_recover_truncated": &k.jpeg.Recover, "acceptable_fraction": &k.jpeg.AcceptableFraction,
 	} {
 		if c.HasAttr(name) {
 			if err := c.GetAttr(name, dst); err != nil {
@@ -93,77 +77,36 @@ func (k *imageDecoder) readAttrs(c *fallback.OpKernelConstruction) error {
 	if !expands {
 		k.frames = firstFrame
 	}
-	if !slices.Contains([]int{0, 1, 3, 4}, k.channels) {
+	k.jpeg.AccurateDCT = dctMethod == "INTEGER_ACCURATE"
+	switch {
+	case !slices.Contains([]int{0, 1, 3, 4}, k.channels):
 		return status.Errorf(status.InvalidArgument, "channels must be 0, 1, 3 or 4, got %d", k.channels)
+	case !slices.Contains([]int{1, 2, 4, 8}, k.jpeg.Ratio):
+		return status.Errorf(status.InvalidArgument, "ratio must be 1, 2, 4 or 8, got %d", k.jpeg.Ratio)
+	case !slices.Contains([]string{"", "INTEGER_FAST", "INTEGER_ACCURATE"}, dctMethod):
+		return status.Errorf(status.InvalidArgument, "dct_method must be empty, INTEGER_FAST or INTEGER_ACCURATE, got %q", dctMethod)
 	}
-	return k.jpeg.validate()
+	return nil
 }
 
 func (k *imageDecoder) Compute(ctx *fallback.OpKernelContext) error {
-	contents, err := kernelkit.Scalar[string](ctx.Input(0), "contents")
+	contents, err := readContents(ctx)
 	if err != nil {
 		return err
 	}
-	file, err := k.open(source{contents, ctx.Context()})
-	if err != nil {
-		return err
+	format := formatOf(contents)
+	if !slices.Contains(k.formats, format) {
+		return status.Errorf(status.InvalidArgument, "the contents start with %.8q, and so are none of %v", contents, k.formats)
 	}
-	if limit := ctx.Limits().ImagePixels; file.storedPixels > float64(limit) {
-		return status.Errorf(status.ResourceExhausted, "a %s image of %.0f pixels exceeds the limit of %d", file.format, file.storedPixels, limit)
+	if allowed := format.channels(); k.channels != 0 && !slices.Contains(allowed, k.channels) {
+		return status.Errorf(status.InvalidArgument, "channels must be 0 or one of %v for a %s image, got %d", allowed, format, k.channels)
 	}
-	window := image.Rect(0, 0, file.width, file.height)
-	if ctx.NumInputs() > 1 {
-		if window, err = readCropWindow(ctx.Input(1), window); err != nil {
-			return err
-		}
-	}
-	shape := tensor.Shape{file.frames, window.Dy(), window.Dx(), cmp.Or(k.channels, file.channels)}
-	if hasAxis := k.frames == alwaysFrames || k.frames == framesOfGIF && file.format == formatGIF; !hasAxis {
-		if shape = shape[1:]; file.frames != 1 {
-			return status.Errorf(status.InvalidArgument, "the GIF has %d frames; use DecodeGif or DecodeImage for an animation", file.frames)
-		}
-	}
-	out, err := ctx.AllocateOutput(0, shape)
-	if err != nil || out.Len() == 0 {
-		return err
-	}
-	row, written := make([]pixel, window.Dx()), 0
-	err = file.decode(func(read rowReader) {
-		for y := window.Min.Y; y < window.Max.Y; y++ {
-			read(row, window.Min.X, y)
-			file.storeRow(out, written, row)
-			written += len(row) * out.Dim(-1)
-		}
-	})
-	return cmp.Or(ctx.Context().Err(), badImage(file.format, err))
-}
-
-func (k *imageDecoder) open(src source) (file imageFile, err error) {
-	var format imageFormat
-	var channels []int
-	switch has := strings.HasPrefix; {
-	case has(src.contents, "\xff\xd8\xff"):
-		format, channels = formatJPEG, []int{1, 3}
-		file, err = k.jpeg.open(src, k.channels == 1)
-	case has(src.contents, pngSignature):
-		format, channels = formatPNG, []int{1, 3, 4}
-		file, err = openPNG(src)
-	case has(src.contents, "GIF8"):
-		format, channels = formatGIF, []int{3}
-		file, err = openGIF(src, k.frames == firstFrame)
-	case has(src.contents, "BM"):
-		format, channels = formatBMP, []int{3, 4}
-		file, err = openBMP(src.contents)
-	}
-	switch {
-	case !slices.Contains(k.formats, format):
-		return file, status.Errorf(status.InvalidArgument, "the contents start with %.8q, and so are none of %v", src.contents, k.formats)
-	case k.channels != 0 && !slices.Contains(channels, k.channels):
-		return file, status.Errorf(status.InvalidArgument, "channels must be 0 or one of %v for a %s image, got %d", channels, format, k.channels)
-	}
-	file.format = format
-	file.storedPixels = max(file.storedPixels, float64(file.frames)*float64(file.height)*float64(file.width))
-	return file, badImage(format, err)
+	d := decoding{imageDecoder: k, ctx: ctx, format: format, call: codec.Call{
+		Context: ctx.Context(),
+		Scratch: func(size int) ([]byte, error) { return fallback.Scratch[byte](ctx, size) },
+	}}
+	err = d.decode(contents)
+	return cmp.Or(ctx.Context().Err(), badImage(format, err))
 }
 
 // badImage gives a code to the error of a decoder. It returns nil for nil.
@@ -172,6 +115,69 @@ func badImage(format imageFormat, err error) error {
 		return err
 	}
 	return status.Errorf(status.InvalidArgument, "invalid %s image: %w", format, err)
+}
+
+// decoding is one call of a decoder.
+type decoding struct {
+	*imageDecoder
+	ctx    *fallback.OpKernelContext
+	format imageFormat
+	call   codec.Call
+}
+
+// checkPixels takes the size that the file states, which a reduced or cropped output does not show.
+func (d *decoding) checkPixels(frames, height, width int) error {
+	pixels := float64(frames) * float64(height) * float64(width)
+	if limit := d.ctx.Limits().ImagePixels; pixels > float64(limit) {
+		return status.Errorf(status.ResourceExhausted, "a %s image of %.0f pixels exceeds the limit of %d", d.format, pixels, limit)
+	}
+	return nil
+}
+
+// output allocates the image, whose shape starts with the count of frames. fill writes its samples as bytes, or as
+// pairs of bytes with the high one first if the file has 16 bits and the dtype has room for them.
+func (d *decoding) output(shape tensor.Shape, depth int, fill func(dst []byte, sampleBytes int) error) error {
+	if hasAxis := d.frames == alwaysFrames || d.frames == framesOfGIF && d.format == formatGIF; !hasAxis {
+		if shape[0] != 1 {
+			return status.Errorf(status.InvalidArgument, "the GIF has %d frames; use DecodeGif or DecodeImage for an animation", shape[0])
+		}
+		shape = shape[1:]
+	}
+	out, err := d.ctx.AllocateOutput(0, shape)
+	if err != nil {
+		return err
+	}
+	sampleBytes := 1
+	if depth == 16 && out.DType() != tensor.Uint8 {
+		sampleBytes = 2
+	}
+	samples := out.Bytes()[:out.Len()*sampleBytes]
+	if err := fill(samples, sampleBytes); err != nil {
+		return err
+	}
+	// TensorFlow stretches a PNG's bytes to 16 bits first. Those of the other formats it shifts, or scales at once.
+	switch isPNG := d.format == formatPNG; {
+	case out.DType() == tensor.Uint16 && isPNG:
+		widen(tensor.Flat[uint16](out), samples, 0x101, 1)
+	case out.DType() == tensor.Uint16:
+		widen(tensor.Flat[uint16](out), samples, 0x100, 1)
+	case out.DType() == tensor.Float32 && isPNG:
+		widen(tensor.Flat[float32](out), samples, 0x101, 1.0/math.MaxUint16)
+	case out.DType() == tensor.Float32:
+		widen(tensor.Flat[float32](out), samples, 1, 1.0/math.MaxUint8)
+	}
+	return nil
+}
+
+// widen scales samples, which lie at the start of dst's own memory. Those of one byte are stretched first.
+func widen[T uint16 | float32](dst []T, samples []byte, stretch uint16, scale T) {
+	for i := len(dst) - 1; i >= 0; i-- {
+		if len(samples) == len(dst) {
+			dst[i] = T(uint16(samples[i])*stretch) * scale
+		} else {
+			dst[i] = T(binary.BigEndian.Uint16(samples[2*i:])) * scale
+		}
+	}
 }
 
 func readCropWindow(t *tensor.Tensor, whole image.Rectangle) (image.Rectangle, error) {
@@ -185,11 +191,3 @@ func readCropWindow(t *tensor.Tensor, whole image.Rectangle) (image.Rectangle, e
 	}
 	return image.Rect(x, y, x+width, y+height), nil
 }
-
-// source is a file that cannot be read once its call has ended, which stops a long decoding.
-type source struct {
-	contents string
-	call     context.Context
-}
-
-func (s source) reader() io.Reader { return textkit.Cancellable(s.call, strings.NewReader(s.contents)) }

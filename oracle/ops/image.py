@@ -13,7 +13,7 @@ from ops.base import F16, F32, F64, I32, STRING, U8, U16, Cases, Const, Draw, Sp
 
 BAD = "InvalidArgument"
 SAMPLED = {"rtol": 1e-5, "atol": 1e-4}  # admits coordinates computed in either precision
-JPEG_LEVELS = 10  # decoders differ in their inverse DCT and in how they enlarge the chroma planes
+ENCODER_LEVELS = 10  # JPEG encoders differ in their DCT and in how they shrink the chroma planes
 
 
 def pixels(d: Draw, batch: int, height: int, width: int, channels: int) -> np.ndarray:
@@ -159,7 +159,7 @@ def noise(d: Draw, mode: str) -> Image.Image:
 
 
 def gradient(height: int = 35, width: int = 43) -> Image.Image:
-    """Returns a picture smooth enough that all JPEG decoders agree on it closely."""
+    """Returns a picture smooth enough that all JPEG encoders agree on it closely."""
     y, x = np.mgrid[:height, :width]
     planes = [60 + 2 * x + y, 130 + 50 * np.sin((x + y) / 22), 200 - 2 * y - x]
     return Image.fromarray(np.stack(planes, -1).astype(U8))
@@ -174,11 +174,6 @@ def encoded(image: Image.Image, kind: str, **options: Any) -> np.ndarray:
 def animation(d: Draw) -> np.ndarray:
     first, *rest = (Image.fromarray(d.ints(5, 6, 3, dtype=U8, high=4) * 80).quantize() for _ in range(3))
     return encoded(first, "GIF", save_all=True, append_images=rest, optimize=False)
-
-
-def lossy(d: Draw, name: str, *inputs: Any, **attrs: Any) -> Spec:
-    """Declares a JPEG case, whose pixels are compared as floats."""
-    return case(name, *inputs, graph=lambda *t: tf.cast(raw(d.op, *t, **attrs), tf.float32), rtol=0, atol=JPEG_LEVELS)
 
 
 @op("DecodePng")
@@ -196,7 +191,7 @@ def decode_png(d: Draw) -> Cases:
     yield case("grey_alpha_to_rgba", encoded(noise(d, "LA"), "PNG"), channels=4)
     yield case("16_bits_as_8", deep)
     yield case("8_bits_as_16", rgb, dtype=U16)
-    yield lossy(d, "given_a_jpeg", encoded(gradient(), "JPEG", quality=90), channels=3)
+    yield case("given_a_jpeg", encoded(gradient(), "JPEG", quality=90), channels=3)
     yield case("truncated", np.array(rgb.item()[:60].rstrip(b"\0"), STRING), error=BAD)
 
 
@@ -204,17 +199,17 @@ def decode_png(d: Draw) -> Cases:
 def decode_jpeg(d: Draw) -> Cases:
     for sampling in ("4:4:4", "4:2:2", "4:2:0"):
         data = encoded(gradient(), "JPEG", quality=90, subsampling=sampling)
-        yield lossy(d, "chroma" + sampling.replace(":", ""), data)
+        yield case("chroma" + sampling.replace(":", ""), data)
     colour, grey = (encoded(gradient().convert(mode), "JPEG", quality=90) for mode in ("RGB", "L"))
-    yield lossy(d, "progressive", encoded(gradient(), "JPEG", quality=90, progressive=True), channels=3)
-    yield lossy(d, "grey", grey)
-    yield lossy(d, "grey_to_rgb", grey, channels=3)
-    yield lossy(d, "rgb_to_grey", colour, channels=1)
-    yield lossy(d, "accurate_plain_upscaling", colour, dct_method="INTEGER_ACCURATE", fancy_upscaling=False)
-    yield lossy(d, "ratio2", encoded(gradient(34, 42), "JPEG", quality=90, subsampling="4:4:4"), ratio=2)
+    yield case("progressive", encoded(gradient(), "JPEG", quality=90, progressive=True), channels=3)
+    yield case("grey", grey)
+    yield case("grey_to_rgb", grey, channels=3)
+    yield case("rgb_to_grey", colour, channels=1)
+    yield case("accurate_plain_upscaling", colour, dct_method="INTEGER_ACCURATE", fancy_upscaling=False)
+    yield case("ratio2", encoded(gradient(34, 42), "JPEG", quality=90, subsampling="4:4:4"), ratio=2)
     yield case("given_a_png", encoded(noise(d, "RGB"), "PNG"), channels=3)
-    yield lossy(d, "sharp_chroma", encoded(noise(d, "RGB"), "JPEG", subsampling="4:2:0"), dct_method="INTEGER_ACCURATE")
-    yield lossy(d, "cmyk", encoded(gradient().convert("CMYK"), "JPEG", quality=90))
+    yield case("sharp_chroma", encoded(noise(d, "RGB"), "JPEG", subsampling="4:2:0"), dct_method="INTEGER_ACCURATE")
+    yield case("cmyk", encoded(gradient().convert("CMYK"), "JPEG", quality=90))
     yield case("not_an_image", "plain text", error=BAD)
     yield case("empty_string", "", error=BAD)
 
@@ -222,8 +217,8 @@ def decode_jpeg(d: Draw) -> Cases:
 @op("DecodeAndCropJpeg")
 def decode_and_crop(d: Draw) -> Cases:
     data = encoded(gradient(), "JPEG", quality=90)
-    yield lossy(d, "middle", data, [5, 17, 20, 13], channels=3)
-    yield lossy(d, "whole_grey", data, [0, 0, 35, 43], channels=1)
+    yield case("middle", data, [5, 17, 20, 13], channels=3)
+    yield case("whole_grey", data, [0, 0, 35, 43], channels=1)
     yield case("beyond_the_edge", data, [20, 20, 20, 20], error=BAD)
 
 
@@ -249,15 +244,15 @@ def decode_gif(d: Draw) -> Cases:
     yield case("not_an_image", "plain text", error=BAD)
 
 
-@op("DecodeImage")
+@op("DecodeImage", exact=True)
 def decode_image(d: Draw) -> Cases:
     png, gif = encoded(noise(d, "RGBA"), "PNG"), animation(d)
     yield case("png", png)
     yield case("png_channels3", png, channels=3, expand_animations=False)
     yield case("png_float32", png, channels=3, dtype=F32)
     yield case("png_uint16", png, dtype=U16)
-    yield lossy(d, "jpeg", encoded(gradient(), "JPEG", quality=90), channels=3)
-    yield case("jpeg_float32", encoded(gradient(), "JPEG", quality=90), dtype=F32, atol=JPEG_LEVELS / 255)
+    yield case("jpeg", encoded(gradient(), "JPEG", quality=90), channels=3)
+    yield case("jpeg_float32", encoded(gradient(), "JPEG", quality=90), dtype=F32)
     yield case("bmp", Const(encoded(noise(d, "RGB"), "BMP")))
     yield case("gif", gif)
     yield case("gif_uint16", gif, dtype=U16)
@@ -284,7 +279,7 @@ def encode_jpeg(d: Draw) -> Cases:
         return tf.cast(raw("DecodeJpeg", contents), tf.float32)
 
     for mode in ("RGB", "L"):
-        yield case(mode.lower(), np.atleast_3d(gradient().convert(mode)), graph=round_trip, rtol=0, atol=JPEG_LEVELS)
+        yield case(mode.lower(), np.atleast_3d(gradient().convert(mode)), graph=round_trip, rtol=0, atol=ENCODER_LEVELS)
 
 
 @op("RGBToHSV HSVToRGB")

@@ -41,7 +41,7 @@ type Case struct {
 // A Runner loads a case's model afresh, and calls it once.
 type Runner func(t *testing.T, c Case, inputs Tensors) (Tensors, error)
 
-// Folder returns the folder of the suites of one kind: "ops", "flow" or "saved".
+// Folder returns the folder of the suites of one kind: "ops", "flow", "saved" or "faults".
 func Folder(kind string) string {
 	if folder := os.Getenv("KFRT_CASES"); folder != "" {
 		return filepath.Join(folder, kind)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kfrt/kfrt/internal/guardpage"
 	"github.com/kfrt/kfrt/internal/simd"
+	"github.com/kfrt/kfrt/internal/testing/guardpage"
 )
 
 func randomBytes(random *rand.Rand, n int) []byte {

@@ -5,11 +5,10 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"hash/crc32"
-	"image/color"
-	"image/png"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/codec/png"
 	"github.com/kfrt/kfrt/internal/rawdata"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
@@ -29,45 +28,8 @@ func init() {
 	})
 }
 
-const pngSignature = "\x89PNG\r\n\x1a\n"
-
 // pngColorTypes holds the colour type of an image with one to four channels.
 var pngColorTypes = [...]byte{0, 4, 2, 6}
-
-func openPNG(src source) (imageFile, error) {
-	config, err := png.DecodeConfig(src.reader())
-	if err != nil {
-		return imageFile{}, err
-	}
-	model := config.ColorModel
-	has16Bits := model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model
-	return imageFile{frames: 1, height: config.Height, width: config.Width, channels: pngChannels(src.contents), has16Bits: has16Bits,
-		decode: func(emit func(rowReader)) error {
-			decoded, err := png.Decode(src.reader())
-			if err == nil {
-				emit(rowsOf(decoded))
-			}
-			return err
-		}}, nil
-}
-
-// pngChannels counts the channels that a file stores. A palette has alpha if a tRNS chunk gives it one.
-func pngChannels(contents string) (channels int) {
-	const framing, colorTypeOffset = 12, 17
-	for chunk := contents[len(pngSignature):]; len(chunk) > colorTypeOffset; {
-		switch chunk[4:8] {
-		case "IHDR":
-			if i := slices.Index(pngColorTypes[:], chunk[colorTypeOffset]); i >= 0 {
-				return i + 1
-			}
-		case "tRNS":
-			return 4
-		}
-		size := framing + int64(binary.BigEndian.Uint32([]byte(chunk[:4])))
-		chunk = chunk[min(size, int64(len(chunk))):]
-	}
-	return 3
-}
 
 // pngEncoder does not use image/png, which cannot write grey with alpha, and drops an opaque alpha channel.
 type pngEncoder struct{ level int }
@@ -117,7 +79,7 @@ func encodePNG(writer *zlib.Writer, samples []byte, height, width, channels int)
 
 	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(width)), uint32(height))
 	header = append(header, byte(8*pixelSize/channels), pngColorTypes[channels-1], 0, 0, 0)
-	file := appendPNGChunk([]byte(pngSignature), "IHDR", header)
+	file := appendPNGChunk([]byte(png.Signature), "IHDR", header)
 	return string(appendPNGChunk(appendPNGChunk(file, "IDAT", compressed.Bytes()), "IEND", nil))
 }
 

@@ -25,7 +25,7 @@ func init() {
 			k := &imageDecoder{formats: formats, frames: frames, jpeg: jpeg.Options{ISA: kernelkit.Table(c)}}
 			return k, k.readAttrs(c)
 		})
-		return opmeta.Op(name).Input("contents: string")
+		return opmeta.Op(name).Input("contents: string").Shape(frames.shape)
 	}
 	opmeta.Register(decoder("DecodeJpeg", onlyFrame, formatJPEG, formatPNG, formatGIF).Output("image: uint8").Attr(jpegAttrs...))
 	opmeta.Register(decoder("DecodeAndCropJpeg", onlyFrame, formatJPEG).Input("crop_window: int32").Output("image: uint8").Attr(jpegAttrs...))
@@ -46,6 +46,23 @@ const (
 	framesOfGIF                   // an axis if the file is a GIF
 	alwaysFrames                  // an axis
 )
+
+// shape says what the attributes and the crop window tell of a decoded image.
+func (frames frameRule) shape(c *opmeta.ShapeContext) opmeta.Fact {
+	if frames == alwaysFrames {
+		return opmeta.Shaped(opmeta.Unknown, opmeta.Unknown, opmeta.Unknown, opmeta.Known(3))
+	}
+	count := c.IntAttr("channels")
+	if mayBeGIF := count == 0 || count == 3; mayBeGIF && c.BoolAttr("expand_animations") {
+		return opmeta.Fact{}
+	}
+	channels := opmeta.Unknown
+	if count > 0 {
+		channels = opmeta.Known(count)
+	}
+	window := c.Input(1).AsShape()
+	return opmeta.Shaped(window.Dim(2), window.Dim(3), channels)
+}
 
 type imageDecoder struct {
 	formats []imageFormat

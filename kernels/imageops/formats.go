@@ -18,7 +18,8 @@ import (
 
 func init() {
 	opmeta.Register(opmeta.Op("ExtractJpegShape").Input("contents: string").Output("image_shape: output_type").
-		Attr("output_type: {int32, int64} = DT_INT32"))
+		Attr("output_type: {int32, int64} = DT_INT32").
+		Shape(func(*opmeta.ShapeContext) opmeta.Fact { return opmeta.Shaped(opmeta.Known(3)) }))
 	fallback.RegisterKernel("ExtractJpegShape", fallback.FactoryOf(extractJPEGShape))
 }
 

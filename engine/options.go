@@ -39,6 +39,9 @@ type config struct {
 	isExact       bool
 	remark        func(Remark)
 
+	precision       Precision
+	calibrationPath string
+
 	limits   Limits
 	maxCalls int
 	tracer   func(TraceEvent)
@@ -54,6 +57,9 @@ func newConfig(options []Option) (*config, error) {
 	}
 	if c.loadContext == nil {
 		c.loadContext = context.Background()
+	}
+	if err := c.checkPrecision(); err != nil {
+		return nil, err
 	}
 	return c, c.limits.check()
 }

@@ -11,6 +11,7 @@ import (
 	_ "github.com/kfrt/kfrt/kernels/matrixops" // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/nnops"     // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/parseops"  // registers its ops
+	_ "github.com/kfrt/kfrt/kernels/quantops"  // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/randomops" // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/signalops" // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/sparseops" // registers its ops

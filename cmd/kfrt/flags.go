@@ -39,6 +39,8 @@ type callFlags struct {
 	isa, passes string
 	noOptimize  bool
 	exactMath   bool
+	precision   string
+	calibration string
 	followLinks bool
 	files       string
 }
@@ -53,6 +55,8 @@ func (f *callFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.passes, "passes", "", "a `PIPELINE` to apply before the default optimisations")
 	flags.BoolVar(&f.noOptimize, "no-optimize", false, "leave out the default optimisations")
 	flags.BoolVar(&f.exactMath, "exact-math", false, "give up fast algorithms that spread the error of an outlier to its neighbours")
+	flags.StringVar(&f.precision, "precision", "", "the arithmetic's `NAME`: float32 or int8 (default: float32)")
+	flags.StringVar(&f.calibration, "calibration", "", "run in int8 with the ranges in `FILE`, from kfrt calibrate")
 	flags.BoolVar(&f.followLinks, "follow-links", false, "follow symbolic links that lead out of the model's folder")
 	flags.StringVar(&f.files, "allow-files", "", "let the model read the files in `FOLDER`, beside its own")
 }
@@ -63,6 +67,7 @@ func (f *callFlags) load(path string, extra ...kfrt.Option) (*kfrt.Model, error)
 		return nil, err
 	}
 	options = append(options, kfrt.WithThreads(int(f.threads)), kfrt.WithISA(f.isa), kfrt.WithPasses(f.passes))
+	options = append(options, kfrt.WithPrecision(kfrt.Precision(f.precision)), kfrt.WithCalibration(f.calibration))
 	if f.noOptimize {
 		options = append(options, kfrt.WithoutOptimization())
 	}

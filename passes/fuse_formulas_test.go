@@ -142,12 +142,26 @@ func TestFuseAttention(t *testing.T) {
 		example{"Keras 2", "_Attention", func(m *model) value {
 			return byEinsums(m, func(s value) value { return m.add(m.input(-2, 1, 1, -5), s) })
 		}},
-		example{"Keras 3, causal", "ConcatV2 Fill GatherV2 MatrixBandPart Pack SelectV2 2*Shape 2*StridedSlice _Attention", func(m *model) value {
+		example{"Keras 3, causal", "ConcatV2 Fill 2*GatherV2 MatrixBandPart Mul Pack 2*Shape 2*StridedSlice _Attention", func(m *model) value {
 			return byEinsums(m, func(scores value) value {
 				yes := m.Const(tensor.Scalar(true))
 				lower := m.Op("MatrixBandPart", m.Op("Fill", m.Op("Pack", m.size(scores, 2), m.size(scores, 3)), yes), m.int(-1), m.int(0))
 				return m.Op("SelectV2", m.Op("LogicalAnd", m.Op("Fill", m.Op("Shape", scores), yes), lower), scores, m.float(-2.3e38))
 			})
+		}},
+		example{"a mask that selects", "Greater _Attention", func(m *model) value {
+			return byEinsums(m, func(scores value) value {
+				return m.Op("SelectV2", m.Op("Greater", m.input(5), m.float(0)), scores, m.float(-1))
+			})
+		}},
+		example{"a shift after the mask", "_Attention", func(m *model) value {
+			return byEinsums(m, func(s value) value { return m.add(m.add(s, m.input(-2, 1, 1, -5)), m.float(1e-9)) })
+		}},
+		example{"a causal mask by arithmetic, and a bias", "_Attention", func(m *model) value {
+			return byEinsums(m, func(s value) value { return m.add(m.Op("Sub", m.mul(s, m.input(6, 5)), m.input(6, 5)), m.weights(3, 6, 5)) })
+		}},
+		example{"capped scores", "_Attention", func(m *model) value {
+			return byEinsums(m, func(s value) value { return m.mul(m.Op("Tanh", m.Op("RealDiv", s, m.float(5))), m.float(5)) })
 		}},
 		example{"BERT", "_Attention", func(m *model) value {
 			heads := func(x value) value { return m.Op("Transpose", x, m.ints(0, 2, 1, 3)) }
@@ -168,11 +182,6 @@ func TestFuseAttention(t *testing.T) {
 	holdsBack(t, "fuse-attention",
 		example{"scores that are fetched too", "2*Einsum Mul Softmax", func(m *model) value {
 			return byEinsums(m, func(scores value) value { m.result(scores); return scores })
-		}},
-		example{"a mask that only lowers scores", "2*Einsum Greater Mul SelectV2 Softmax", func(m *model) value {
-			return byEinsums(m, func(scores value) value {
-				return m.Op("SelectV2", m.Op("Greater", m.input(5), m.float(0)), scores, m.float(-1))
-			})
 		}},
 		example{"a softmax over the queries", "2*Einsum Softmax", func(m *model) value {
 			scores := m.einsum("bthd,bshd->bhst", m.input(2, 5, 3, 4), m.input(2, 5, 3, 4))

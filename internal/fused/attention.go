@@ -1,8 +1,11 @@
 package fused
 
-import "github.com/kfrt/kfrt/opmeta"
+import (
+	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/tensor"
+)
 
-// OpAttention is softmax(scale * query·keyᵀ + mask)·value. Its attributes are an [Attention].
+// OpAttention is softmax(steps(scale * query·keyᵀ + mask))·value. Its attributes are an [Attention].
 const OpAttention = "_KfrtAttention"
 
 // The inputs of [OpAttention]. Query, key and value have rank 4, and broadcast along batch and heads.
@@ -22,12 +25,60 @@ type Attention struct {
 	// HeadsFirst means [batch, heads, positions, depth], and otherwise the positions come before the heads.
 	HeadsFirst       bool `attr:"heads_first"`
 	OutputHeadsFirst bool `attr:"output_heads_first"`
+	// Steps names the [ScoreStep] values that are applied in turn. Their operands are the last inputs, and each
+	// broadcasts as the mask does.
+	Steps        []string       `attr:"steps"`
+	OperandTypes []tensor.DType `attr:"Toperands"`
+	// StrictKeys refuses a query and a key that differ in batch or heads, and StrictValues a value that differs
+	// from the scores. Otherwise a size of 1 broadcasts.
+	StrictKeys   bool `attr:"strict_keys"`
+	StrictValues bool `attr:"strict_values"`
+	// ZeroesNaN makes the weights 0 where the softmax gives NaN, as it does for a row that is all -Inf.
+	ZeroesNaN bool `attr:"zeroes_nan"`
+}
+
+// FirstOperandInput returns the position of the first operand of the steps.
+func (a Attention) FirstOperandInput() int {
+	if a.HasMask {
+		return MaskInput + 1
+	}
+	return MaskInput
+}
+
+// ScoreStep is one elementwise function of the scores x.
+type ScoreStep = string
+
+// The steps. Each takes one float32 operand y, unless it says otherwise.
+const (
+	AddStep ScoreStep = "Add"
+	SubStep ScoreStep = "Sub" // x - y
+	MulStep ScoreStep = "Mul"
+	DivStep ScoreStep = "Div" // x / y
+	MaxStep ScoreStep = "Maximum"
+	// TanhStep takes no operand.
+	TanhStep ScoreStep = "Tanh"
+	// KeepStep takes a bool before y, and gives x where that is true and y elsewhere. FillStep does the opposite.
+	KeepStep ScoreStep = "Keep"
+	FillStep ScoreStep = "Fill"
+)
+
+// OperandTypesOf returns the dtypes of a step's operands, and false if there is no such step.
+func OperandTypesOf(step ScoreStep) ([]tensor.DType, bool) {
+	switch step {
+	case AddStep, SubStep, MulStep, DivStep, MaxStep:
+		return []tensor.DType{tensor.Float32}, true
+	case KeepStep, FillStep:
+		return []tensor.DType{tensor.Bool, tensor.Float32}, true
+	}
+	return nil, step == TanhStep
 }
 
 func init() {
 	opmeta.Register(opmeta.Op(OpAttention).
-		Input("query: float", "key: float", "value: float", "mask: num_masks * float").Output("output: float").
+		Input("query: float", "key: float", "value: float", "mask: num_masks * float", "operands: Toperands").Output("output: float").
 		Attr("num_masks: int >= 0 = 0", "scale: float = 1", "heads_first: bool = false", "output_heads_first: bool = false").
+		Attr("steps: list(string) = []", "Toperands: list({float, bool}) >= 0 = []").
+		Attr("strict_keys: bool = false", "strict_values: bool = false", "zeroes_nan: bool = false").
 		Shape(shapeOf(Attention.shape)).Cost(attentionCost))
 }
 
@@ -51,8 +102,8 @@ func (a Attention) shape(c *opmeta.ShapeContext) opmeta.Fact {
 	}
 	heads, positions := a.axes()
 	rows := opmeta.Shaped(across(0), across(heads), query.Dim(positions), opmeta.Known(1))
-	if a.HasMask {
-		rows = c.Broadcast(rows, c.Input(MaskInput))
+	for _, operand := range c.Inputs[MaskInput:] {
+		rows = c.Broadcast(rows, operand)
 	}
 	if a.OutputHeadsFirst {
 		return opmeta.Shaped(rows.Dim(0), rows.Dim(1), rows.Dim(2), value.Dim(3))

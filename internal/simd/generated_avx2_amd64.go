@@ -164,6 +164,9 @@ func maxTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step 
 func dotAVX2(a, b *float32, count int) (result float32)
 
 //go:noescape
+func dotRowsAVX2(dst, matrix, vector *float32, rows, cols, stride int)
+
+//go:noescape
 func softmaxAVX2(dst, src *float32, rows, cols, stride int, scale float32)
 
 //go:noescape
@@ -258,6 +261,7 @@ func routinesAVX2() *routines {
 		sumTaps:                sumTapsAVX2,
 		maxTaps:                maxTapsAVX2,
 		dot:                    dotAVX2,
+		dotRows:                dotRowsAVX2,
 		softmax:                softmaxAVX2,
 		layerNorm:              layerNormAVX2,
 		lstmCell:               lstmCellAVX2,

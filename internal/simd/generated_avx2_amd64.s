@@ -5851,6 +5851,92 @@ swept1:
 	VZEROUPPER
 	RET
 
+// func dotRowsAVX2(dst *float32, matrix *float32, vector *float32, rows int, cols int, stride int)
+// Requires: AVX, FMA3
+TEXT ·dotRowsAVX2(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     matrix+8(FP), BX
+	MOVQ     vector+16(FP), CX
+	MOVQ     cols+32(FP), DX
+	MOVQ     stride+40(FP), SI
+	MOVQ     rows+24(FP), DI
+
+loop1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   $+0, R8
+	MOVQ   DX, R9
+	CMPQ   R9, $+32
+	JLT    skip3
+
+loop4:
+	VMOVUPS     (BX)(R8*4), Y4
+	VMOVUPS     32(BX)(R8*4), Y5
+	VMOVUPS     64(BX)(R8*4), Y6
+	VMOVUPS     96(BX)(R8*4), Y7
+	VFMADD231PS (CX)(R8*4), Y4, Y0
+	VFMADD231PS 32(CX)(R8*4), Y5, Y1
+	VFMADD231PS 64(CX)(R8*4), Y6, Y2
+	VFMADD231PS 96(CX)(R8*4), Y7, Y3
+	ADDQ        $+32, R8
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         loop4
+
+skip3:
+	CMPQ R9, $+0
+	JEQ  swept2
+	CMPQ R9, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS     (BX)(R8*4), Y4
+	VFMADD231PS (CX)(R8*4), Y4, Y0
+	ADDQ        $+8, R8
+	SUBQ        $+8, R9
+	CMPQ        R9, $+8
+	JGE         loop6
+
+skip5:
+	CMPQ        R9, $+0
+	JEQ         swept2
+	LEAQ        constants<>+256(SB), R10
+	SUBQ        R9, R10
+	SUBQ        R9, R10
+	SUBQ        R9, R10
+	SUBQ        R9, R10
+	VMOVUPS     (R10), Y4
+	VMASKMOVPS  (BX)(R8*4), Y4, Y4
+	VMOVUPS     (R10), Y5
+	VMASKMOVPS  (CX)(R8*4), Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+
+swept2:
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y4
+	VADDPS     Y4, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $+4, AX
+	LEAQ       (BX)(SI*4), BX
+	DECQ       DI
+	JGT        loop1
+	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET
+
 // func softmaxAVX2(dst *float32, src *float32, rows int, cols int, stride int, scale float32)
 // Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·softmaxAVX2(SB), NOSPLIT, $40-44

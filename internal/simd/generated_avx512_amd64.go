@@ -164,6 +164,9 @@ func maxTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, ste
 func dotAVX512(a, b *float32, count int) (result float32)
 
 //go:noescape
+func dotRowsAVX512(dst, matrix, vector *float32, rows, cols, stride int)
+
+//go:noescape
 func softmaxAVX512(dst, src *float32, rows, cols, stride int, scale float32)
 
 //go:noescape
@@ -258,6 +261,7 @@ func routinesAVX512() *routines {
 		sumTaps:                sumTapsAVX512,
 		maxTaps:                maxTapsAVX512,
 		dot:                    dotAVX512,
+		dotRows:                dotRowsAVX512,
 		softmax:                softmaxAVX512,
 		layerNorm:              layerNormAVX512,
 		lstmCell:               lstmCellAVX512,

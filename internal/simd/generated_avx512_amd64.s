@@ -5894,6 +5894,90 @@ swept1:
 	VZEROUPPER
 	RET
 
+// func dotRowsAVX512(dst *float32, matrix *float32, vector *float32, rows int, cols int, stride int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·dotRowsAVX512(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     matrix+8(FP), BX
+	MOVQ     vector+16(FP), CX
+	MOVQ     cols+32(FP), DX
+	MOVQ     stride+40(FP), SI
+	MOVQ     rows+24(FP), DI
+
+loop1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   $+0, R8
+	MOVQ   DX, R9
+	CMPQ   R9, $+64
+	JLT    skip3
+
+loop4:
+	VMOVUPS     (BX)(R8*4), Z4
+	VMOVUPS     64(BX)(R8*4), Z5
+	VMOVUPS     128(BX)(R8*4), Z6
+	VMOVUPS     192(BX)(R8*4), Z7
+	VFMADD231PS (CX)(R8*4), Z4, Z0
+	VFMADD231PS 64(CX)(R8*4), Z5, Z1
+	VFMADD231PS 128(CX)(R8*4), Z6, Z2
+	VFMADD231PS 192(CX)(R8*4), Z7, Z3
+	ADDQ        $+64, R8
+	SUBQ        $+64, R9
+	CMPQ        R9, $+64
+	JGE         loop4
+
+skip3:
+	CMPQ R9, $+0
+	JEQ  swept2
+	CMPQ R9, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS     (BX)(R8*4), Z4
+	VFMADD231PS (CX)(R8*4), Z4, Z0
+	ADDQ        $+16, R8
+	SUBQ        $+16, R9
+	CMPQ        R9, $+16
+	JGE         loop6
+
+skip5:
+	CMPQ        R9, $+0
+	JEQ         swept2
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (BX)(R8*4), K1, Z4
+	VMOVUPS.Z   (CX)(R8*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+
+swept2:
+	VADDPS     Z2, Z0, Z0
+	VADDPS     Z3, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z4
+	VADDPS     Z4, Z0, Z0
+	VMOVSS     X0, (AX)
+	ADDQ       $+4, AX
+	LEAQ       (BX)(SI*4), BX
+	DECQ       DI
+	JGT        loop1
+	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET
+
 // func softmaxAVX512(dst *float32, src *float32, rows int, cols int, stride int, scale float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
 TEXT ·softmaxAVX512(SB), NOSPLIT, $40-44

@@ -164,6 +164,9 @@ func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step 
 func dotNEON(a, b *float32, count int) (result float32)
 
 //go:noescape
+func dotRowsNEON(dst, matrix, vector *float32, rows, cols, stride int)
+
+//go:noescape
 func softmaxNEON(dst, src *float32, rows, cols, stride int, scale float32)
 
 //go:noescape
@@ -258,6 +261,7 @@ func routinesNEON() *routines {
 		sumTaps:                sumTapsNEON,
 		maxTaps:                maxTapsNEON,
 		dot:                    dotNEON,
+		dotRows:                dotRowsNEON,
 		softmax:                softmaxNEON,
 		layerNorm:              layerNormNEON,
 		lstmCell:               lstmCellNEON,

@@ -8183,6 +8183,117 @@ swept1:
 	MSR R17, FPCR
 	RET
 
+// func dotRowsNEON(dst, matrix, vector *float32, rows, cols, stride int)
+TEXT ·dotRowsNEON(SB), NOSPLIT, $8-48
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD matrix+8(FP), R1
+	MOVD vector+16(FP), R2
+	MOVD cols+32(FP), R3
+	MOVD stride+40(FP), R4
+	MOVD rows+24(FP), R5
+loop1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD $0, R6
+	MOVD R3, R7
+	CMP $16, R7
+	BLT skip3
+loop4:
+	ADD R6<<2, R1, R16
+	FMOVQ 0(R16), F4
+	FMOVQ 16(R16), F5
+	FMOVQ 32(R16), F6
+	FMOVQ 48(R16), F7
+	ADD R6<<2, R2, R16
+	FMOVQ 0(R16), F8
+	VFMLA V8.S4, V4.S4, V0.S4
+	FMOVQ 16(R16), F8
+	VFMLA V8.S4, V5.S4, V1.S4
+	FMOVQ 32(R16), F8
+	VFMLA V8.S4, V6.S4, V2.S4
+	FMOVQ 48(R16), F8
+	VFMLA V8.S4, V7.S4, V3.S4
+	ADD $16, R6, R6
+	SUB $16, R7, R7
+	CMP $16, R7
+	BGE loop4
+skip3:
+	CMP $0, R7
+	BEQ swept2
+	CMP $4, R7
+	BLT skip5
+loop6:
+	ADD R6<<2, R1, R16
+	FMOVQ 0(R16), F4
+	ADD R6<<2, R2, R16
+	FMOVQ 0(R16), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	ADD $4, R6, R6
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop6
+skip5:
+	CMP $0, R7
+	BEQ swept2
+	MOVD R7, R8
+	VMOVI $0, V4.B16
+	ADD R6<<2, R1, R16
+	CMP $4, R8
+	BGE whole7
+	CMP $1, R8
+	BLT moved8
+	FMOVS 0(R16), F4
+	BEQ moved8
+	FMOVD 0(R16), F4
+	CMP $3, R8
+	BLT moved8
+	ADD $(8), R16, R17
+	VLD1 (R17), V4.S[2]
+	B moved8
+whole7:
+	FMOVQ 0(R16), F4
+moved8:
+	VMOVI $0, V5.B16
+	ADD R6<<2, R2, R16
+	CMP $4, R8
+	BGE whole9
+	CMP $1, R8
+	BLT moved10
+	FMOVS 0(R16), F5
+	BEQ moved10
+	FMOVD 0(R16), F5
+	CMP $3, R8
+	BLT moved10
+	ADD $(8), R16, R17
+	VLD1 (R17), V5.S[2]
+	B moved10
+whole9:
+	FMOVQ 0(R16), F5
+moved10:
+	VFMLA V5.S4, V4.S4, V0.S4
+swept2:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VEXT $8, V0.B16, V0.B16, V4.B16
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VREV64 V0.S4, V4.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVS F0, 0(R0)
+	ADD $4, R0, R0
+	ADD R4<<2, R1, R1
+	SUBS $1, R5
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func softmaxNEON(dst, src *float32, rows, cols, stride int, scale float32)
 TEXT ·softmaxNEON(SB), NOSPLIT, $40-44
 	MOVD $constants<>(SB), R26

@@ -71,6 +71,18 @@ func TestDot(t *testing.T) {
 	})
 }
 
+func TestDotRows(t *testing.T) {
+	eachTable(t, func(t *testing.T, table *Table) {
+		for _, cols := range lengths {
+			const rows = 5
+			stride := cols + 3
+			compare(t, table, exact, func(table *Table, s [][]float32) {
+				table.DotRows(s[0], s[1], s[2], stride)
+			}, random(0, rows), integers(1, (rows-1)*stride+cols, 0), integers(2, cols, 1))
+		}
+	})
+}
+
 func TestTaps(t *testing.T) {
 	check := func(t *testing.T, table *Table, m shape, taps []int) {
 		step := 2 * m.cols

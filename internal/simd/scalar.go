@@ -18,7 +18,7 @@ func scalarTable() *Table {
 		Min:               binaryGo(minGo, minScalarGo, swapped(minScalarGo)),
 		SquaredDifference: binaryGo(squaredDifferenceGo, squaredDifferenceScalarGo, swapped(squaredDifferenceScalarGo)),
 
-		ScaleShift: scaleShiftGo, Affine: affineGo, Axpy: axpyGo, Lerp: lerpGo, Dot: dotGo,
+		ScaleShift: scaleShiftGo, Affine: affineGo, Axpy: axpyGo, Lerp: lerpGo, Dot: dotGo, DotRows: dotRowsGo,
 
 		ReduceSum: reductionGo(sumAllGo, addGo),
 		ReduceMax: reductionGo(maxAllGo, maxGo),

@@ -59,6 +59,12 @@ func dotGo(a, b []float32) float32 {
 	return float32(sum)
 }
 
+func dotRowsGo(dst, matrix, vector []float32, stride int) {
+	for r := range dst {
+		dst[r] = dotGo(vector, matrix[r*stride:])
+	}
+}
+
 func maxTapsGo(dst, src []float32, taps []int, channels, step int) {
 	foldTaps(maxGo, dst, src, taps, channels, step)
 }

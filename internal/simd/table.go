@@ -35,6 +35,8 @@ type Table struct {
 	Lerp func(dst, a, b []float32, t float32)
 	// Dot returns the sum of a[i]*b[i].
 	Dot func(a, b []float32) float32
+	// DotRows sets dst[r] to the dot product of vector and the row that starts at matrix[r*stride].
+	DotRows func(dst, matrix, vector []float32, stride int)
 
 	// Of nothing, the sum is 0, the maximum -Inf and the minimum +Inf. All three pass NaN on.
 	ReduceSum, ReduceMax, ReduceMin Reduction

@@ -20,6 +20,7 @@ type routines struct {
 	scaleShift func(dst, src, scale, shift *float32, rows, cols int)
 
 	dot                                func(a, b *float32, count int) float32
+	dotRows                            func(dst, matrix, vector *float32, rows, cols, stride int)
 	sumAll, maxAll, minAll             allRoutine
 	sumRows, maxRows, minRows          rowsRoutine
 	sumColumns, maxColumns, minColumns columnsRoutine
@@ -73,7 +74,7 @@ func (r *routines) table(name string, smallTranspose transposer) *Table {
 		Min:               r.min.forms(r.minAlpha, r.minAlpha),
 		SquaredDifference: r.squaredDifference.forms(r.squaredDifferenceAlpha, r.squaredDifferenceAlpha),
 
-		ScaleShift: r.applyScaleShift, Affine: r.affine.apply, Lerp: r.lerp.apply, Dot: r.applyDot,
+		ScaleShift: r.applyScaleShift, Affine: r.affine.apply, Lerp: r.lerp.apply, Dot: r.applyDot, DotRows: r.applyDotRows,
 		Axpy: func(dst, x []float32, alpha float32) { r.axpy.apply(dst, dst, x, alpha) },
 
 		ReduceSum: reduction(r.sumAll.sum, r.sumRows, r.sumColumns),

@@ -28,6 +28,19 @@ func (r *routines) applyDot(a, b []float32) float32 {
 	return float32(total)
 }
 
+func (r *routines) applyDotRows(dst, matrix, vector []float32, stride int) {
+	cols := len(vector)
+	if cols == 0 || cols > callElements {
+		for row := range dst {
+			dst[row] = r.applyDot(vector, matrix[row*stride:])
+		}
+		return
+	}
+	inPieces(len(dst), rowsPerCall(cols), func(row, rows int) {
+		r.dotRows(&dst[row], block(matrix, row*stride, rows, cols, stride), &vector[0], rows, cols, stride)
+	})
+}
+
 func reduction(all func(x []float32) float32, byRow rowsRoutine, byColumn columnsRoutine) Reduction {
 	return Reduction{
 		All: all,

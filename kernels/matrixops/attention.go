@@ -1,6 +1,8 @@
 package matrixops
 
 import (
+	"slices"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
@@ -12,93 +14,137 @@ import (
 
 func init() { fallback.RegisterKernel(fused.OpAttention, newAttention) }
 
-// attention is softmax(scale * query·keyᵀ + mask)·value. A task is one block of queries of one head, whose
-// scores never leave the cache. Heads are read and written where they lie, so nothing is transposed.
+// attention is [fused.OpAttention]. A task is one block of queries of one head, whose scores never leave the
+// cache. Heads are read and written where they lie, so nothing is transposed.
 type attention struct {
-	kernels *matrix.Kernels
 	fused.Attention
+	kernels *matrix.Kernels
+	// steps includes the mask, as the first.
+	steps []fused.ScoreStep
 }
 
 func newAttention(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	op, err := fused.Read[fused.Attention](c.Attrs())
-	if err == nil && !(op.Scale > 0) {
-		err = status.Errorf(status.InvalidArgument, "attention takes a positive scale, not %v", op.Scale)
+	if err != nil {
+		return nil, err
 	}
-	return &attention{matrix.For(kernelkit.Table(c)), op}, err
+	if !(op.Scale > 0) {
+		return nil, status.Errorf(status.InvalidArgument, "attention takes a positive scale, not %v", op.Scale)
+	}
+	var operandTypes []tensor.DType
+	for _, step := range op.Steps {
+		types, isKnown := fused.OperandTypesOf(step)
+		if !isKnown {
+			return nil, status.Errorf(status.InvalidArgument, "unknown step %q", step)
+		}
+		operandTypes = append(operandTypes, types...)
+	}
+	if !slices.Equal(operandTypes, op.OperandTypes) {
+		return nil, status.Errorf(status.InvalidArgument, "the steps %q take operands of types %v, not %v", op.Steps, operandTypes, op.OperandTypes)
+	}
+	k := &attention{Attention: op, kernels: matrix.For(kernelkit.Table(c)), steps: op.Steps}
+	if op.HasMask {
+		k.steps = append([]fused.ScoreStep{fused.AddStep}, op.Steps...)
+	}
+	return k, nil
 }
 
 // heads is a tensor seen as a matrix for each batch entry and head.
 type heads struct {
-	batch, count            int
-	batchStride, headStride int
-	gemm.Matrix
+	tensor                             *tensor.Tensor
+	batch, count, rows, cols           int
+	batchStride, headStride, rowStride int
 }
 
+// viewHeads takes a tensor of rank 4 at most.
 func viewHeads(t *tensor.Tensor, headsFirst bool) heads {
 	shape := [4]int{1, 1, 1, 1}
 	copy(shape[4-t.Rank():], t.Shape())
-	h := heads{batch: shape[0], count: shape[1], batchStride: shape[1] * shape[2] * shape[3], headStride: shape[2] * shape[3]}
-	h.Matrix = gemm.RowMajor(tensor.Flat[float32](t), shape[2], shape[3])
-	if !headsFirst {
-		h.count = shape[2]
-		h.headStride = shape[3]
-		h.Rows = shape[1]
-		h.RowStride = shape[2] * shape[3]
+	h := heads{
+		tensor: t, batch: shape[0], count: shape[1], rows: shape[2], cols: shape[3],
+		batchStride: shape[1] * shape[2] * shape[3], headStride: shape[2] * shape[3], rowStride: shape[3],
 	}
-	if h.Rows == 1 {
-		h.RowStride = 0 // so that it can be broadcast
+	if !headsFirst {
+		h.count, h.rows = h.rows, h.count
+		h.headStride = shape[3]
+		h.rowStride = shape[2] * shape[3]
+	}
+	if h.rows == 1 {
+		h.rowStride = 0 // so that it can be broadcast
 	}
 	return h
 }
 
-// of returns one head's matrix from a row on. A dimension of size 1 broadcasts.
-func (h *heads) of(batch, head, row int) gemm.Matrix {
-	m := h.Matrix
-	m.Data = m.Data[min(batch%h.batch*h.batchStride+head%h.count*h.headStride+row*h.RowStride, len(m.Data)):]
-	return m
+// offset returns where a row of one head's matrix starts. A dimension of size 1 broadcasts.
+func (h *heads) offset(batch, head, row int) int {
+	return min(batch%h.batch*h.batchStride+head%h.count*h.headStride+row*h.rowStride, h.tensor.Len())
 }
 
-// broadcastSize returns the size to which sizes broadcast, or -1.
-func broadcastSize(sizes ...int) int {
-	common := 1
-	for _, size := range sizes {
-		if common == 1 {
-			common = size
-		} else if size != 1 && size != common {
-			return -1
+// matrix returns one head's matrix from a row on.
+func (h *heads) matrix(batch, head, row int) gemm.Matrix {
+	data := tensor.Flat[float32](h.tensor)[h.offset(batch, head, row):]
+	return gemm.Matrix{Data: data, Rows: h.rows, Cols: h.cols, RowStride: h.rowStride, ColStride: 1}
+}
+
+// broadcastSize returns the size to which two sizes broadcast, or -1.
+func broadcastSize(a, b int) int {
+	switch {
+	case a == 1:
+		return b
+	case b == 1 || b == a:
+		return a
+	}
+	return -1
+}
+
+// view sizes the job, and reports whether the inputs suit each other.
+func (j *attentionJob) view(inputs []*tensor.Tensor) bool {
+	for i, input := range inputs {
+		if input.Rank() > 4 || i <= fused.ValueInput && input.Rank() < 4 {
+			return false
 		}
 	}
-	return common
+	j.query = viewHeads(inputs[fused.QueryInput], j.HeadsFirst)
+	j.key = viewHeads(inputs[fused.KeyInput], j.HeadsFirst)
+	j.value = viewHeads(inputs[fused.ValueInput], j.HeadsFirst)
+	if j.query.cols != j.key.cols || j.StrictKeys && (j.query.batch != j.key.batch || j.query.count != j.key.count) {
+		return false
+	}
+	j.batch = broadcastSize(j.query.batch, j.key.batch)
+	j.count = broadcastSize(j.query.count, j.key.count)
+	for _, input := range inputs[fused.MaskInput:] {
+		operand := viewHeads(input, true)
+		j.operands = append(j.operands, operand)
+		j.batch = broadcastSize(j.batch, operand.batch)
+		j.count = broadcastSize(j.count, operand.count)
+		j.query.rows = broadcastSize(j.query.rows, operand.rows)
+		j.key.rows = broadcastSize(j.key.rows, operand.cols)
+	}
+	if j.StrictValues && (j.value.batch != j.batch || j.value.count != j.count) {
+		return false
+	}
+	j.batch = broadcastSize(j.batch, j.value.batch)
+	j.count = broadcastSize(j.count, j.value.count)
+	return min(j.batch, j.count, j.query.rows) >= 0 && j.key.rows == j.value.rows
 }
 
-func (k *attention) view(inputs []*tensor.Tensor) (j attentionJob, batch, count int, ok bool) {
-	j = attentionJob{attention: k, mask: heads{batch: 1, count: 1, Matrix: gemm.Matrix{Rows: 1, Cols: 1}}}
-	if inputs[0].Rank() != 4 || inputs[1].Rank() != 4 || inputs[2].Rank() != 4 || inputs[len(inputs)-1].Rank() > 4 {
-		return j, 0, 0, false
-	}
-	j.query = viewHeads(inputs[0], k.HeadsFirst)
-	j.key = viewHeads(inputs[1], k.HeadsFirst)
-	j.value = viewHeads(inputs[2], k.HeadsFirst)
-	if k.HasMask {
-		j.mask = viewHeads(inputs[fused.MaskInput], true)
-	}
-	batch = broadcastSize(j.query.batch, j.key.batch, j.value.batch, j.mask.batch)
-	count = broadcastSize(j.query.count, j.key.count, j.value.count, j.mask.count)
-	j.query.Rows, j.key.Rows = broadcastSize(j.query.Rows, j.mask.Rows), broadcastSize(j.key.Rows, j.mask.Cols)
-	return j, batch, count, min(batch, count, j.query.Rows) >= 0 && j.query.Cols == j.key.Cols && j.key.Rows == j.value.Rows
-}
+// fewQueries is the count up to which reading keys and values where they lie beats packing them.
+const fewQueries = 4
 
 func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
-	const scoresLen, minBlock = 8 << 10, 24
-	j, batch, count, ok := k.view(ctx.Inputs())
-	if !ok {
-		return status.Errorf(status.InvalidArgument, "query %s, key %s, value %s and the mask do not suit each other",
-			ctx.Input(0).Shape(), ctx.Input(1).Shape(), ctx.Input(2).Shape())
+	operands := fallback.Local[[]heads](ctx)
+	j := attentionJob{attention: k, operands: (*operands)[:0]}
+	suits := j.view(ctx.Inputs())
+	*operands = j.operands
+	defer clear(j.operands)
+	if !suits {
+		return status.Errorf(status.InvalidArgument, "query %s, key %s, value %s and the masks do not suit each other",
+			ctx.Input(fused.QueryInput).Shape(), ctx.Input(fused.KeyInput).Shape(), ctx.Input(fused.ValueInput).Shape())
 	}
-	queries, keys := j.query.Rows, j.key.Rows
-	shape := tensor.Shape{batch, queries, count, j.value.Cols}
+	queries, keys := j.query.rows, j.key.rows
+	shape := tensor.Shape{j.batch, queries, j.count, j.value.cols}
 	if k.OutputHeadsFirst {
-		shape[1], shape[2] = count, queries
+		shape[1], shape[2] = j.count, queries
 	}
 	out, err := ctx.AllocateOutput(0, shape)
 	if err != nil {
@@ -109,71 +155,109 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 		return nil
 	}
 	j.out = viewHeads(out, k.OutputHeadsFirst)
+	const scoresLen, minBlock = 8 << 10, 24
 	j.split = gemm.Split{Rows: queries, Blocks: max(queries/max(scoresLen/keys, minBlock), 1)}
-	j.keysLen, j.valuesLen = gemm.PackedLen(k.kernels, j.key.Cols, keys), gemm.PackedLen(k.kernels, keys, j.value.Cols)
+	if queries > fewQueries {
+		j.keysLen = gemm.PackedLen(k.kernels, j.key.cols, keys)
+	}
+	if queries > fewQueries || !gemm.ReadsInPlace(k.kernels, j.value.matrix(0, 0, 0), queries) {
+		j.valuesLen = gemm.PackedLen(k.kernels, keys, j.value.cols)
+	}
+	const softmaxDepth = 16 // what a score's softmax costs, in multiply-adds
+	depth := j.key.cols + j.value.cols
+	ctx.CountFlops(2 * int64(j.batch*j.count*queries) * int64(keys) * int64(depth))
+	tasks := j.batch * j.count * j.split.Blocks
+	cost := 2 * float64(max(j.split.BlockRows(), fewQueries)*keys) * float64(depth+softmaxDepth) / k.kernels.FlopsPerNanosecond
 	if j.memory, err = gemm.NewWorkerMemory(ctx, j.keysLen+j.valuesLen+j.split.BlockRows()*k.kernels.Padded(keys)); err != nil {
 		return err
 	}
-	const softmaxDepth = 16 // what a score's softmax costs, in multiply-adds
-	depth := j.key.Cols + j.value.Cols
-	ctx.CountFlops(2 * int64(batch*count*queries) * int64(keys) * int64(depth))
-	cost := 2 * float64(j.split.BlockRows()*keys) * float64(depth+softmaxDepth) / k.kernels.FlopsPerNanosecond
-	return fallback.Parallel(ctx, batch*count*j.split.Blocks, cost, j)
+	return fallback.Parallel(ctx, tasks, cost, j)
 }
 
 type attentionJob struct {
 	*attention
-	query, key, value, mask, out heads
-	split                        gemm.Split
-	// memory holds a head's packed keys and values, and then a block of scores.
+	query, key, value, out heads
+	operands               []heads
+	batch, count           int
+	split                  gemm.Split
+	// memory holds a head's packed keys and values, and then a block of scores. A length is 0 for what is read
+	// where it lies.
 	memory             gemm.WorkerMemory
 	keysLen, valuesLen int
 }
 
+// scoreBlock is some rows of one head's scores.
+type scoreBlock struct {
+	values             []float32
+	batch, head, first int
+	rows, cols, stride int
+}
+
+func (b *scoreBlock) row(i int) []float32 { return b.values[i*b.stride:][:b.cols] }
+
 func (j attentionJob) Run(worker, lo, hi int) {
 	k := j.kernels
 	memory := j.memory.Of(worker)
-	keyCount := j.key.Rows
-	keys := gemm.NewWeights(k, memory[:j.keysLen], j.key.Cols, keyCount)
-	values := gemm.NewWeights(k, memory[j.keysLen:][:j.valuesLen], keyCount, j.value.Cols)
-	scores := memory[j.keysLen+j.valuesLen:]
-	stride := k.Padded(keyCount)
+	keys := gemm.NewWeights(k, memory[:j.keysLen], j.key.cols, j.key.rows)
+	values := gemm.NewWeights(k, memory[j.keysLen:][:j.valuesLen], j.key.rows, j.value.cols)
+	scores := scoreBlock{values: memory[j.keysLen+j.valuesLen:], cols: j.key.rows, stride: k.Padded(j.key.rows)}
 	for task := lo; task < hi; task++ {
 		index := task / j.split.Blocks
-		batch, head := index/j.out.count, index%j.out.count
-		if j.memory.Claim(worker, index) {
-			keys.Fill(j.key.of(batch, head, 0).Transposed(), nil)
-			values.Fill(j.value.of(batch, head, 0), nil)
-		}
 		first, end := j.split.Block(task % j.split.Blocks)
-		query := j.query.of(batch, head, first)
-		out := j.out.of(batch, head, first)
-		rows := end - first
-
-		product := gemm.Product{A: query.Data, AStride: query.RowStride, Rows: rows, B: keys, C: scores, CStride: stride}
-		product.RunSerial()
-		scale := j.Scale
-		if len(j.mask.Data) > 0 {
-			j.addMask(scores, rows, stride, j.mask.of(batch, head, first))
-			scale = 1
+		scores.batch, scores.head = index/j.count, index%j.count
+		scores.first, scores.rows = first, end-first
+		key := j.key.matrix(scores.batch, scores.head, 0)
+		value := j.value.matrix(scores.batch, scores.head, 0)
+		isNewHead := j.memory.Claim(worker, index)
+		if isNewHead && j.keysLen > 0 {
+			keys.Fill(key.Transposed(), nil)
 		}
-		k.Vector.Softmax(scores, scores, rows, keyCount, stride, scale)
-		product = gemm.Product{A: scores, AStride: stride, Rows: rows, B: values, C: out.Data, CStride: out.RowStride}
-		product.RunSerial()
+		if j.valuesLen == 0 {
+			values = gemm.Borrow(k, nil, value)
+		} else if isNewHead {
+			values.Fill(value, nil)
+		}
+		j.score(&scores, key, &keys)
+		j.normalise(&scores)
+		j.mix(&scores, &values)
 	}
 }
 
-// addMask scales the scores and adds the mask.
-func (j *attentionJob) addMask(scores []float32, rows, stride int, mask gemm.Matrix) {
+// score multiplies the block's queries by the keys.
+func (j *attentionJob) score(scores *scoreBlock, key gemm.Matrix, packed *gemm.Weights) {
+	query := j.query.matrix(scores.batch, scores.head, scores.first)
+	if j.query.rows > fewQueries {
+		product := gemm.Product{A: query.Data, AStride: query.RowStride, Rows: scores.rows, B: *packed, C: scores.values, CStride: scores.stride}
+		product.RunSerial()
+		return
+	}
+	for i := range scores.rows {
+		j.kernels.Vector.DotRows(scores.row(i), key.Data, query.Data[i*query.RowStride:][:query.Cols], key.RowStride)
+	}
+}
+
+// normalise turns products into weights.
+func (j *attentionJob) normalise(scores *scoreBlock) {
 	vector := j.kernels.Vector
-	for i := range rows {
-		row := scores[i*stride:][:j.key.Rows]
-		masks := mask.Data[i*mask.RowStride:]
-		if mask.Cols == 1 {
-			vector.Affine(row, row, j.Scale, masks[0])
-		} else {
-			vector.Mul.VectorScalar(row, row, j.Scale)
-			vector.Add.Vectors(row, row, masks)
+	scale := j.Scale
+	if len(j.steps) > 0 {
+		whole := scores.values[:(scores.rows-1)*scores.stride+scores.cols]
+		vector.Mul.VectorScalar(whole, whole, scale)
+		scale = 1
+		j.applySteps(scores)
+	}
+	vector.Softmax(scores.values, scores.values, scores.rows, scores.cols, scores.stride, scale)
+	for i := 0; j.ZeroesNaN && i < scores.rows; i++ {
+		// One NaN in a softmax makes its sum, and so all of it, NaN.
+		if row := scores.row(i); row[0] != row[0] {
+			clear(row)
 		}
 	}
+}
+
+// mix multiplies the weights by the values.
+func (j *attentionJob) mix(weights *scoreBlock, values *gemm.Weights) {
+	out := j.out.matrix(weights.batch, weights.head, weights.first)
+	product := gemm.Product{A: weights.values, AStride: weights.stride, Rows: weights.rows, B: *values, C: out.Data, CStride: out.RowStride}
+	product.RunSerial()
 }

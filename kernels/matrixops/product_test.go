@@ -91,7 +91,7 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 			return sum(keys, func(key int) float64 { return weight(key) * at(v, i[0], i[1], key, i[3]) }) / sum(keys, weight)
 		})
 		attend := func(inputs ...*tensor.Tensor) kerneltest.Call {
-			return kerneltest.Op("_KfrtAttention", append(inputs, masks...)...).Attr("scale", scale)
+			return kerneltest.Op("_KfrtAttention", append(inputs, masks...)...).Attr("scale", scale).Attr("num_masks", len(masks))
 		}
 		attend(q, k, v).Attr("heads_first", true).Expect(t, swap(want))
 		attend(swap(q), swap(k), swap(v)).Attr("output_heads_first", true).Expect(t, want)
@@ -105,7 +105,7 @@ func TestAttentionMaskBroadcastsTheScores(t *testing.T) {
 		weight := func(key int) float64 { return math.Exp(at(mask, i[1], key)) } // the one score cancels
 		return sum(3, func(key int) float64 { return weight(key) * at(v, 0, 0, key, i[3]) }) / sum(3, weight)
 	})
-	kerneltest.Op("_KfrtAttention", q, k, v, mask).Attr("heads_first", true).Expect(t, want)
+	kerneltest.Op("_KfrtAttention", q, k, v, mask).Attr("num_masks", 1).Attr("heads_first", true).Expect(t, want)
 }
 
 func TestSqueezeExciteEqualsItsFormula(t *testing.T) {

@@ -37,6 +37,18 @@ func (g *generator) reductions() {
 			g.MulAdd(sums, g.Load(s.Width, s.At(a)), s.At(b), sums)
 		}))
 	})
+	g.routine("dotRows", "func(dst, matrix, vector *float32, rows, cols, stride int)", func() {
+		g.FlushDenormals()
+		dst, matrix, vector := g.intArg("dst"), g.intArg("matrix"), g.intArg("vector")
+		cols, stride := g.intArg("cols"), g.intArg("stride")
+		g.Repeat(g.intArg("rows"), func() {
+			g.StoreFirst(machine.At(dst, 0), g.foldSweep(g.sum(), cols, func(s machine.Step, sums machine.Vec) {
+				g.MulAdd(sums, g.Load(s.Width, s.At(matrix)), s.At(vector), sums)
+			}))
+			g.Advance(dst, machine.Imm(1))
+			g.Advance(matrix, stride)
+		})
+	})
 }
 
 // foldSweep sweeps count elements, which step folds into partial results, and allocates and returns

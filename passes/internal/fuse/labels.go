@@ -15,11 +15,18 @@ type labelled struct {
 	labels string
 }
 
-// productOf reads a batched product of two float32 tensors of rank 3 or 4 as an equation.
-func productOf(r *rewrite.Rewriter, n *graph.Node) (operands [2]labelled, output string, ok bool) {
+// batchedProduct is a product of two float32 tensors of rank 3 or 4, as an equation.
+type batchedProduct struct {
+	operands [2]labelled
+	output   string
+	// broadcasts is set if the operands' batch dimensions may be 1 in one of them.
+	broadcasts bool
+}
+
+func productOf(r *rewrite.Rewriter, n *graph.Node) (p batchedProduct, ok bool) {
 	rank := r.Of(n.Input(0)).Rank()
 	if n.NumInputs() != 2 || rank != 3 && rank != 4 || r.Of(n.Input(1)).Rank() != rank || !rewrite.IsFloat32(n.Input(0)) || !rewrite.IsFloat32(n.Input(1)) {
-		return operands, "", false
+		return p, false
 	}
 	batch := "ab"[:rank-2]
 	labels := []string{batch + "ik", batch + "kj"}
@@ -27,11 +34,16 @@ func productOf(r *rewrite.Rewriter, n *graph.Node) (operands [2]labelled, output
 	case n.Is("Einsum"):
 		equation, ok := einsum.LabelsOf(n.Attrs(), r.Inputs(n)...)
 		if !ok {
-			return operands, "", false
+			return p, false
 		}
-		labels, output = equation.Inputs, equation.Output
+		labels, p.output = equation.Inputs, equation.Output
+		p.broadcasts = equation.Broadcasting != ""
+		if p.broadcasts && !namedLabelsAgree(r, n, equation) {
+			return p, false
+		}
 	case n.Is(batchMatMulOps...):
-		output = batch + "ij"
+		p.output = batch + "ij"
+		p.broadcasts = !n.Is("BatchMatMul")
 		if n.Attr("adj_x").GetB() {
 			labels[0] = batch + "ki"
 		}
@@ -39,10 +51,22 @@ func productOf(r *rewrite.Rewriter, n *graph.Node) (operands [2]labelled, output
 			labels[1] = batch + "jk"
 		}
 	}
-	operands = [2]labelled{{n.Input(0), labels[0]}, {n.Input(1), labels[1]}}
+	p.operands = [2]labelled{{n.Input(0), labels[0]}, {n.Input(1), labels[1]}}
 	// Each of the three tensors lacks just one of the labels.
-	return operands, output, len(output) == rank && countLabels(labels[0]+labels[1]+output) == rank+1 &&
-		distinct(labels[0]) && distinct(labels[1]) && distinct(output)
+	return p, len(p.output) == rank && countLabels(labels[0]+labels[1]+p.output) == rank+1 &&
+		distinct(labels[0]) && distinct(labels[1]) && distinct(p.output)
+}
+
+// namedLabelsAgree reports whether the batch dimensions of an Einsum that may not broadcast are known to be equal.
+func namedLabelsAgree(r *rewrite.Rewriter, n *graph.Node, equation einsum.Labels) bool {
+	for left, label := range equation.Inputs[0] {
+		right := strings.IndexRune(equation.Inputs[1], label)
+		isNamedBatch := right >= 0 && strings.ContainsRune(equation.Output, label) && !strings.ContainsRune(equation.Broadcasting, label)
+		if isNamedBatch && r.Of(n.Input(0)).Dim(left) != r.Of(n.Input(1)).Dim(right) {
+			return false
+		}
+	}
+	return true
 }
 
 func countLabels(labels string) int {

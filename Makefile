@@ -76,6 +76,7 @@ cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_saved.py testdata/cases/saved
 	$(PYTHON) oracle/make_faults.py testdata/cases/faults
 	$(PYTHON) oracle/make_pictures.py testdata/cases/faults
+	$(PYTHON) oracle/make_greedy.py testdata/greedy
 	$(PYTHON) oracle/make_functions.py testdata/functions
 	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
 

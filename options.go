@@ -30,7 +30,7 @@ func WithHost(host *hostctx.Host) Option { return engine.WithHost(host) }
 func WithTags(tags ...string) Option { return engine.WithTags(tags...) }
 
 // WithInitNodes runs these nodes once, in order, when the model is loaded. A GraphDef does not say which of its nodes
-// fill its tables and variables; it is usually "init_all_tables". A SavedModel runs them after its own init op.
+// fill its tables and variables; it is usually "init_all_tables". A SavedModel runs them after its init op, if it has one.
 func WithInitNodes(names ...string) Option { return engine.WithInitNodes(names...) }
 
 // WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables

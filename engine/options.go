@@ -82,7 +82,7 @@ func WithHost(host *hostctx.Host) Option { return func(c *config) { c.host = hos
 func WithTags(tags ...string) Option { return func(c *config) { c.tags = tags } }
 
 // WithInitNodes runs these nodes once, in order, when the model is loaded. A GraphDef does not say which of its nodes
-// fill its tables and variables; it is usually "init_all_tables". A SavedModel runs them after its own init op.
+// fill its tables and variables; it is usually "init_all_tables". A SavedModel runs them after its init op, if it has one.
 func WithInitNodes(names ...string) Option { return func(c *config) { c.initNodes = names } }
 
 // WithSignatures serves only these signatures of a SavedModel. That saves memory, and lets the variables

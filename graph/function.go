@@ -10,7 +10,8 @@ import (
 
 // Function is a graph with arguments and results.
 //
-// A call runs what the results and the control results depend on, and the stateful nodes.
+// A call runs what the results and the control results depend on, and the stateful nodes. A node of an
+// unknown op counts as one, unless the FunctionDef shows that its control results list every side effect.
 type Function struct {
 	*Graph
 	Name string
@@ -81,7 +82,7 @@ func interfaceTypes(nodes []*Node) []tensor.DType {
 }
 
 // RemoveDead removes the nodes that a call does not run, and returns how many there were.
-func (f *Function) RemoveDead() int { return f.RemoveUnneeded((*Node).IsStateful) }
+func (f *Function) RemoveDead() int { return f.RemoveUnneeded((*Node).runsUnasked) }
 
 // Clone returns a copy in the same library.
 func (f *Function) Clone() *Function {

@@ -91,11 +91,19 @@ func (im *functionImporter) addBody() ([]*Node, error) {
 				return nil, status.WithNode(err, def.GetName(), def.GetOp())
 			}
 		}
-		if _, err := im.importNode(def, attrs); err != nil {
+		n, err := im.importNode(def, attrs)
+		if err != nil {
 			return nil, err
 		}
+		n.isEffectListed = listsEffects(im.definition)
 	}
 	return im.Nodes(), nil
+}
+
+// listsEffects reports whether every side effect of a function is a control result or comes before one. That holds
+// for what tf.function has traced, and for a function that has none, but not for TF1's Defun.
+func listsEffects(def *tfpb.FunctionDef) bool {
+	return def.GetAttr()["_construction_context"] != nil || len(def.GetControlRet()) > 0 || !def.GetSignature().GetIsStateful()
 }
 
 // expand returns the attribute T of each node that stands for an argument or a result.

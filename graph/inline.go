@@ -99,7 +99,7 @@ func (in *inliner) addStart() {
 
 func (in *inliner) copyBody() {
 	nodes := in.body.Nodes()
-	runs := in.body.ancestors(slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.IsStateful() }), nil)
+	runs := in.body.ancestors(slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.runsUnasked() }), nil)
 	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !runs[n.id] || n.Is(OpArg, OpControlRet) })
 	in.copies = make([]*Node, in.body.NumIDs())
 	frames := map[string]string{}
@@ -194,7 +194,7 @@ func (in *inliner) effects() []*Node {
 	}
 	covered := in.body.ancestors(in.body.ControlRets, nil)
 	for _, n := range in.body.Nodes() {
-		if !covered[n.id] && !n.isInterface() && n.IsStateful() {
+		if !covered[n.id] && !n.isInterface() && n.runsUnasked() {
 			effects = append(effects, in.copies[n.id])
 		}
 	}

@@ -39,6 +39,8 @@ type content struct {
 	source *tfpb.NodeDef
 	// declared is how an argument or a result appears in its function's signature.
 	declared *tfpb.OpDef_ArgDef
+	// isEffectListed marks a node of a function whose control results list all its side effects.
+	isEffectListed bool
 }
 
 // Graph returns the graph that holds the node, or nil once it is removed.
@@ -93,6 +95,12 @@ func (n *Node) Meta() *opmeta.Meta {
 func (n *Node) IsStateful() bool {
 	meta := n.Meta()
 	return meta == nil || meta.IsStateful
+}
+
+// runsUnasked reports whether a call runs the node although nothing depends on it. For an unknown op, that is taken
+// from its function, if that says: a gradient tape leaves many unused nodes behind.
+func (n *Node) runsUnasked() bool {
+	return n.IsStateful() && (n.Meta() != nil || !n.isEffectListed)
 }
 
 // Attrs returns the attributes, defaults included. Do not modify the map: use [Node.SetAttr]. Read

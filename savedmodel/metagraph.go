@@ -35,7 +35,11 @@ func (m *Model) adoptMetaGraph(file *tfpb.SavedModel, tags []string) error {
 	m.Producer = meta.GetMetaInfoDef().GetTensorflowVersion()
 	m.Ops = meta.GetMetaInfoDef().GetStrippedOpList().GetOp()
 	m.InitOp = initOp(meta)
+	m.LocalInitOps = localInitOps(meta)
 	m.restoreOp = meta.GetSaverDef().GetRestoreOpName()
+	if m.restoreOp == "" {
+		m.globals = variablesIn(meta, "variables")
+	}
 	m.Signatures = make(map[string]Signature)
 	for name, def := range meta.GetSignatureDef() {
 		if name == initOpSignature || name == trainOpSignature {

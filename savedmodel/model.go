@@ -31,10 +31,14 @@ type Model struct {
 	Signatures map[string]Signature
 	// InitOp names the node to run once before serving, if there is one.
 	InitOp string
+	// LocalInitOps names the nodes that fill a TF1 model's local variables and tables. They stand in for a missing InitOp.
+	LocalInitOps []string
 	// Assets maps the name of a tensor to the path in FS that must be fed to it.
 	Assets map[string]string
 
 	restoreOp string
+	// globals describes the variables of a TF1 model that has no saver.
+	globals []*tfpb.VariableDef
 }
 
 // Open reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of
@@ -83,18 +87,24 @@ func open(fsys fs.FS, name string, subfolder func(string) (fs.FS, error), tags [
 	if err != nil {
 		return nil, err
 	}
-	message, err := parse(data, strings.HasPrefix(path.Base(file), "saved_model."))
+	m := &Model{FS: folder}
+	err = m.adopt(data, strings.HasPrefix(path.Base(file), "saved_model."), tags)
+	if file != name {
+		err = status.Annotate(err, "file %q", strings.TrimPrefix(file, name+"/"))
+	}
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{FS: folder}
+	return m, nil
+}
+
+func (m *Model) adopt(data []byte, namedSavedModel bool, tags []string) error {
+	message, err := parse(data, namedSavedModel)
 	switch message := message.(type) {
 	case *tfpb.GraphDef:
 		m.Graph = message
 	case *tfpb.SavedModel:
-		if err := m.adoptMetaGraph(message, tags); err != nil {
-			return nil, err
-		}
+		return m.adoptMetaGraph(message, tags)
 	}
-	return m, nil
+	return err
 }

@@ -40,7 +40,7 @@ func parse(data []byte, namedSavedModel bool) (proto.Message, error) {
 		message = new(tfpb.SavedModel)
 	}
 	if err := (proto.UnmarshalOptions{RecursionLimit: maxNesting}).Unmarshal(data, message); err != nil {
-		return nil, parseError(status.DataLoss, "binary", message, err)
+		return nil, status.Annotate(parseError(status.DataLoss, "binary", message, err), "cut short or damaged")
 	}
 	return message, nil
 }

@@ -16,22 +16,24 @@ type Restored struct {
 	// reference variable, LookupTableImportV2 for a table.
 	Op string
 	// Values are that op's inputs after the first: a variable's value, or a table's keys and values.
-	// They are plain tensors, and two nodes may share one.
+	// They are plain tensors, and two nodes may share one. A variant holds a [*List] or an [*Optional].
 	Values []*tensor.Tensor
 }
 
 // request is a region of a variable that the saver asks for, and where its tensor goes.
 type request struct {
-	whole  *entry
-	region region
-	parts  []part
-	result **tensor.Tensor
+	whole       *entry
+	region      region
+	parts       []part
+	conversions []conversion
+	result      **tensor.Tensor
 }
 
 // Restore reads the checkpoint, in parallel. It verifies all of it, and returns the values of the
 // nodes that wanted accepts, or of all if that is nil. Damage is DataLoss, and names the variable.
+// In a model that has no saver, a variable's key is the name of its node.
 func (m *Model) Restore(ctx context.Context, wanted func(node string) bool) ([]Restored, error) {
-	if m.restoreOp == "" {
+	if !m.IsSavedModel {
 		return nil, nil
 	}
 	restored, err := m.restore(ctx, wanted)
@@ -39,13 +41,13 @@ func (m *Model) Restore(ctx context.Context, wanted func(node string) bool) ([]R
 }
 
 func (m *Model) restore(ctx context.Context, wanted func(node string) bool) ([]Restored, error) {
-	assignments, err := traceSaver(m.Graph, m.restoreOp)
+	assignments, err := m.assignments()
 	if err != nil {
 		return nil, err
 	}
 	assignments = slices.DeleteFunc(assignments, func(a assignment) bool { return wanted != nil && !wanted(a.node) })
-	if len(assignments) == 0 && !exists(m.FS, indexFile) {
-		return nil, nil // A graph that was frozen may keep its saver.
+	if len(assignments) == 0 && (m.restoreOp == "" || !exists(m.FS, indexFile)) {
+		return nil, nil // A graph that was frozen may keep its saver, or its checkpoint.
 	}
 	c, err := openCheckpoint(m.FS)
 	if err != nil {
@@ -60,11 +62,33 @@ func (m *Model) restore(ctx context.Context, wanted func(node string) bool) ([]R
 		return nil, err
 	}
 	for _, r := range requests {
-		if *r.result, err = assemble(r.whole.dtype, r.region, r.parts); err != nil {
+		if *r.result, err = r.value(); err != nil {
 			return nil, status.Annotate(err, "variable %q", r.whole.name)
 		}
 	}
 	return restored, nil
+}
+
+func (m *Model) assignments() ([]assignment, error) {
+	switch {
+	case m.restoreOp != "":
+		return traceSaver(m.Graph, m.restoreOp)
+	case exists(m.FS, indexFile):
+		return impliedSaver(m.Graph, m.globals), nil
+	default:
+		return nil, nil // The init op may fill the variables.
+	}
+}
+
+// value makes the tensor, once its parts have been read.
+func (r request) value() (*tensor.Tensor, error) {
+	value, err := assemble(r.whole.dtype, r.region, r.parts)
+	for _, step := range r.conversions {
+		if err == nil {
+			value, err = step(value)
+		}
+	}
+	return value, err
 }
 
 // plan marks the entries that the assignments need. The requests point into the results.
@@ -81,6 +105,9 @@ func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, erro
 	for _, a := range assignments {
 		if a.sources == nil {
 			return nil, nil, status.Errorf(status.Unimplemented, "the saver computes the value of %q, where it should only read it", a.node)
+		}
+		if a.isOptional && c.entries[a.sources[0].key] == nil {
+			continue
 		}
 		values := make([]*tensor.Tensor, len(a.sources))
 		for i, from := range a.sources {
@@ -105,6 +132,7 @@ func (c *checkpoint) plan(assignments []assignment) ([]Restored, []request, erro
 }
 
 func (c *checkpoint) request(from source) (r request, err error) {
+	r.conversions = from.conversions
 	r.whole = c.entries[from.key]
 	if r.whole == nil {
 		return r, status.Errorf(status.NotFound, "variable %q is not in the checkpoint", from.key)

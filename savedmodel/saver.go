@@ -15,8 +15,9 @@ import (
 // those edges backwards without running anything.
 
 const (
-	maxTraceSteps = 1 << 24
-	maxCallDepth  = 32
+	maxTraceSteps  = 1 << 24
+	maxCallDepth   = 32
+	maxConversions = 2
 )
 
 // assignment is one op of the restore graph that stores values in a node of the main graph.
@@ -24,10 +25,15 @@ type assignment struct {
 	node, op string
 	// sources is nil if the values are computed, and not just read.
 	sources []source
+	// isOptional lets the checkpoint lack the only source.
+	isOptional bool
 }
 
-// source is a checkpoint key, and the spec of a slice of it.
-type source struct{ key, slice string }
+// source is a checkpoint key, the spec of a slice of it, and what the saver then does to the value.
+type source struct {
+	key, slice  string
+	conversions []conversion
+}
 
 // scope is the main graph, or one call of a function.
 type scope struct {
@@ -91,7 +97,7 @@ func (t *tracer) spend(steps int) bool {
 }
 
 func (t *tracer) visit(s *scope, node *tfpb.NodeDef) {
-	if !t.spend(1) || isIdentity(node) {
+	if !t.spend(1) || isIdentity(node) || node.GetOp() == "Reshape" {
 		return
 	}
 	inputs := t.inputs(s, node)
@@ -174,8 +180,17 @@ func (t *tracer) resolve(s *scope, input string) endpoint {
 	return endpoint{}
 }
 
-// source reports which key an output holds, if it is one of a RestoreV2.
+// source reports which key an output holds, if it is one of a RestoreV2, perhaps reshaped or cast.
 func (t *tracer) source(output endpoint) (source, bool) {
+	var conversions []conversion
+	for len(conversions) < maxConversions {
+		step, input := t.conversion(output)
+		if step == nil {
+			break
+		}
+		conversions = slices.Insert(conversions, 0, step)
+		output = input
+	}
 	if output.node.GetOp() != "RestoreV2" {
 		return source{}, false
 	}
@@ -183,7 +198,7 @@ func (t *tracer) source(output endpoint) (source, bool) {
 	if len(inputs) != 3 || slices.ContainsFunc(inputs[1:], func(e endpoint) bool { return e.node.GetOp() != "Const" }) {
 		return source{}, false
 	}
-	return source{constantString(inputs[1].node, output.index), constantString(inputs[2].node, output.index)}, output.index >= 0
+	return source{constantString(inputs[1].node, output.index), constantString(inputs[2].node, output.index), conversions}, output.index >= 0
 }
 
 // constantString returns element i of a Const node of strings, whose last value repeats.

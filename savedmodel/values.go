@@ -39,6 +39,8 @@ func (c *checkpoint) readValue(ctx context.Context, e *entry, scratch []byte) er
 	switch {
 	case e.dtype == tensor.String:
 		return c.readStrings(ctx, e)
+	case e.dtype == tensor.Variant && e.wanted:
+		return c.readVariant(ctx, e)
 	case !e.dtype.IsPlain() && e.wanted:
 		return status.Errorf(status.Unimplemented, "variable %q has dtype %v, which cannot be restored", e.name, e.dtype)
 	case !e.dtype.IsPlain():
@@ -80,6 +82,23 @@ func (c *checkpoint) readBytes(ctx context.Context, e *entry, buffer []byte) (su
 	return sum, nil
 }
 
+// readAll reads an entry whose bytes have to be decoded.
+func (c *checkpoint) readAll(ctx context.Context, e *entry) ([]byte, error) {
+	if e.size > maxProtoBytes {
+		return nil, status.Errorf(status.ResourceExhausted, "variable %q has %d bytes of %ss; the limit is %d", e.name, e.size, e.dtype, maxProtoBytes)
+	}
+	data := make([]byte, e.size)
+	_, err := c.readBytes(ctx, e, data)
+	return data, err
+}
+
+func (c *checkpoint) byteOrder() binary.AppendByteOrder {
+	if c.bigEndian {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
+
 func (c *checkpoint) verify(e *entry, sum uint32) error {
 	if maskChecksum(sum) != e.checksum {
 		return e.damaged("its bytes in %q do not match their checksum", c.shards[e.shard].name)
@@ -91,11 +110,8 @@ func (c *checkpoint) verify(e *entry, sum uint32) error {
 // The entry's checksum covers the same, but with each length as a fixed-size integer.
 func (c *checkpoint) readStrings(ctx context.Context, e *entry) error {
 	const lengthChecksumBytes = 4
-	if e.size > maxProtoBytes {
-		return status.Errorf(status.ResourceExhausted, "variable %q has %d bytes of strings; the limit is %d", e.name, e.size, maxProtoBytes)
-	}
-	data := make([]byte, e.size)
-	if _, err := c.readBytes(ctx, e, data); err != nil {
+	data, err := c.readAll(ctx, e)
+	if err != nil {
 		return err
 	}
 	lengths := make([]uint64, e.shape.Len())
@@ -103,10 +119,7 @@ func (c *checkpoint) readStrings(ctx context.Context, e *entry) error {
 	if !ok || len(rest) < lengthChecksumBytes {
 		return e.damaged("the lengths of its strings are malformed")
 	}
-	var order binary.AppendByteOrder = binary.LittleEndian
-	if c.bigEndian {
-		order = binary.BigEndian
-	}
+	order := c.byteOrder()
 	text := string(rest[lengthChecksumBytes:])
 	values := make([]string, len(lengths))
 	var fixedLengths []byte
@@ -120,7 +133,6 @@ func (c *checkpoint) readStrings(ctx context.Context, e *entry) error {
 	if err := c.verify(e, extendChecksum(extendChecksum(0, fixedLengths), rest)); err != nil || !e.wanted {
 		return err
 	}
-	var err error
 	e.value, err = tensor.Vector(values...).Reshape(e.shape...)
 	return err
 }

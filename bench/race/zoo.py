@@ -148,6 +148,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "matmul": matmul,
     "unet": unet,
     "densenet121": lambda: vision(keras.applications.DenseNet121),
+    "inception_v3": lambda: vision(keras.applications.InceptionV3, size=299),
     "vit": vit,
     "gru": gru,
 }

@@ -25,7 +25,7 @@ func benchmarks(t *Table, rows, cols int) []benchmark {
 		{"LayerNorm", 12, func() { t.LayerNorm(dst, a, b, row, row, 1e-5) }},
 		{"LSTMCell", 7, func() { t.LSTMCell(dst[:n/4], dst[n/2:], a, b) }},
 		{"GRUCell", 8, func() { t.GRUCell(dst[:n/4], a, a, b) }},
-		{"MaxTaps", 5, func() { t.MaxTaps(dst[:n/4], a, taps, cols, 4*cols) }},
+		{"MaxTaps", 5, func() { t.MaxTaps(dst[:n/4], a, taps, cols, 4*cols, 0) }},
 		{"Transpose", 8, func() { t.Transpose(dst, a, rows, cols, rows, cols) }},
 		{"Uint8ToFloat", 5, func() { t.Uint8ToFloat(dst, pixels) }},
 	}

@@ -84,8 +84,8 @@ func TestShortSlicesPanic(t *testing.T) {
 			"LayerNorm":    func() { table.LayerNorm(full, full, short, row, row, 1) },
 			"LSTMCell":     func() { table.LSTMCell(full[:100], full, full, short) },
 			"GRUCell":      func() { table.GRUCell(full[:134], full, full, full) },
-			"MaxTaps":      func() { table.MaxTaps(row, short, []int{0, 380}, 20, 0) },
-			"negative tap": func() { table.MaxTaps(row, full, []int{0, -1}, 20, 0) },
+			"MaxTaps":      func() { table.MaxTaps(row, short, []int{0, 380}, 20, 0, 0) },
+			"negative tap": func() { table.MaxTaps(row, full, []int{0, -1}, 20, 0, 0) },
 			"Transpose":    func() { table.Transpose(short, full, 20, 20, 20, 20) },
 			"Uint8ToFloat": func() { table.Uint8ToFloat(full, make([]uint8, 399)) },
 		} {

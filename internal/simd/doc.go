@@ -14,8 +14,9 @@
 // # Accuracy
 //
 // The scalar table is the specification. The others agree with it within the bounds stated on the
-// fields of Table, where ε is 2⁻²³, and on NaN and the infinities. Like TensorFlow, arithmetic may
-// read or write a denormal as zero.
+// fields of Table, where ε is 2⁻²³, and on NaN and the infinities. Like TensorFlow, arithmetic
+// reads and writes a denormal as zero. The scalar table leaves that out inside sums and activations, where
+// it cannot move a result by more than a denormal.
 //
 // # Assembly
 //

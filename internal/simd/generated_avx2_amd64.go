@@ -155,10 +155,10 @@ func minRowsAVX2(dst, src *float32, rows, cols int)
 func minColumnsAVX2(acc, src *float32, rows, cols, stride int)
 
 //go:noescape
-func sumTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func sumTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
-func maxTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func maxTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
 func dotAVX2(a, b *float32, count int) (result float32)

@@ -145,11 +145,16 @@ swept2:
 
 // func floorAVX2(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
 // Requires: AVX
-TEXT ·floorAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ stride+32(FP), CX
-	MOVQ rows+16(FP), DX
+TEXT ·floorAVX2(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
 
 loop1:
 	MOVQ $+0, SI
@@ -205,10 +210,11 @@ skip5:
 	VMASKMOVPS Y0, Y1, (AX)(SI*4)
 
 swept2:
-	LEAQ (AX)(CX*4), AX
-	LEAQ (BX)(CX*4), BX
-	DECQ DX
-	JGT  loop1
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5387,7 +5393,7 @@ swept1:
 	VZEROUPPER
 	RET
 
-// func sumTapsAVX2(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, scale float32)
+// func sumTapsAVX2(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, alpha float32)
 // Requires: AVX
 TEXT ·sumTapsAVX2(SB), NOSPLIT, $8-60
 	VSTMXCSR     (SP)
@@ -5398,7 +5404,7 @@ TEXT ·sumTapsAVX2(SB), NOSPLIT, $8-60
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         taps+16(FP), CX
-	VBROADCASTSS scale+56(FP), Y0
+	VBROADCASTSS alpha+56(FP), Y0
 	MOVQ         pixels+32(FP), DX
 
 loop1:
@@ -5576,13 +5582,13 @@ swept2:
 	VZEROUPPER
 	RET
 
-// func maxTapsAVX2(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, scale float32)
+// func maxTapsAVX2(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, alpha float32)
 // Requires: AVX
 TEXT ·maxTapsAVX2(SB), NOSPLIT, $0-60
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         taps+16(FP), CX
-	VBROADCASTSS scale+56(FP), Y0
+	VBROADCASTSS alpha+56(FP), Y0
 	MOVQ         pixels+32(FP), DX
 
 loop1:
@@ -5592,44 +5598,36 @@ loop1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS constants<>+1504(SB), Y1
-	VMOVUPS constants<>+1504(SB), Y2
-	VMOVUPS constants<>+1504(SB), Y3
-	VMOVUPS constants<>+1504(SB), Y4
-	VMOVUPS constants<>+1504(SB), Y5
-	VMOVUPS constants<>+1504(SB), Y6
-	VMOVUPS constants<>+1504(SB), Y7
-	VMOVUPS constants<>+1504(SB), Y8
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
 	MOVQ    tapCount+24(FP), R8
 
 loop5:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x03, Y1, Y1, Y9
-	VMAXPS  (R9), Y1, Y1
-	VORPS   Y9, Y1, Y1
-	VCMPPS  $0x03, Y2, Y2, Y9
-	VMAXPS  32(R9), Y2, Y2
-	VORPS   Y9, Y2, Y2
-	VCMPPS  $0x03, Y3, Y3, Y9
-	VMAXPS  64(R9), Y3, Y3
-	VORPS   Y9, Y3, Y3
-	VCMPPS  $0x03, Y4, Y4, Y9
-	VMAXPS  96(R9), Y4, Y4
-	VORPS   Y9, Y4, Y4
-	VCMPPS  $0x03, Y5, Y5, Y9
-	VMAXPS  128(R9), Y5, Y5
-	VORPS   Y9, Y5, Y5
-	VCMPPS  $0x03, Y6, Y6, Y9
-	VMAXPS  160(R9), Y6, Y6
-	VORPS   Y9, Y6, Y6
-	VCMPPS  $0x03, Y7, Y7, Y9
-	VMAXPS  192(R9), Y7, Y7
-	VORPS   Y9, Y7, Y7
-	VCMPPS  $0x03, Y8, Y8, Y9
-	VMAXPS  224(R9), Y8, Y8
-	VORPS   Y9, Y8, Y8
+	VMOVUPS (R9), Y9
+	VMAXPS  Y1, Y9, Y1
+	VMOVUPS 32(R9), Y9
+	VMAXPS  Y2, Y9, Y2
+	VMOVUPS 64(R9), Y9
+	VMAXPS  Y3, Y9, Y3
+	VMOVUPS 96(R9), Y9
+	VMAXPS  Y4, Y9, Y4
+	VMOVUPS 128(R9), Y9
+	VMAXPS  Y5, Y9, Y5
+	VMOVUPS 160(R9), Y9
+	VMAXPS  Y6, Y9, Y6
+	VMOVUPS 192(R9), Y9
+	VMAXPS  Y7, Y9, Y7
+	VMOVUPS 224(R9), Y9
+	VMAXPS  Y8, Y9, Y8
 	DECQ    R8
 	JGT     loop5
 	VMOVUPS Y1, (AX)(SI*4)
@@ -5652,28 +5650,24 @@ skip3:
 	JLT  skip6
 
 loop7:
-	VMOVUPS constants<>+1504(SB), Y1
-	VMOVUPS constants<>+1504(SB), Y2
-	VMOVUPS constants<>+1504(SB), Y3
-	VMOVUPS constants<>+1504(SB), Y4
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
 	MOVQ    tapCount+24(FP), R8
 
 loop8:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x03, Y1, Y1, Y5
-	VMAXPS  (R9), Y1, Y1
-	VORPS   Y5, Y1, Y1
-	VCMPPS  $0x03, Y2, Y2, Y5
-	VMAXPS  32(R9), Y2, Y2
-	VORPS   Y5, Y2, Y2
-	VCMPPS  $0x03, Y3, Y3, Y5
-	VMAXPS  64(R9), Y3, Y3
-	VORPS   Y5, Y3, Y3
-	VCMPPS  $0x03, Y4, Y4, Y5
-	VMAXPS  96(R9), Y4, Y4
-	VORPS   Y5, Y4, Y4
+	VMOVUPS (R9), Y5
+	VMAXPS  Y1, Y5, Y1
+	VMOVUPS 32(R9), Y5
+	VMAXPS  Y2, Y5, Y2
+	VMOVUPS 64(R9), Y5
+	VMAXPS  Y3, Y5, Y3
+	VMOVUPS 96(R9), Y5
+	VMAXPS  Y4, Y5, Y4
 	DECQ    R8
 	JGT     loop8
 	VMOVUPS Y1, (AX)(SI*4)
@@ -5692,20 +5686,18 @@ skip6:
 	JLT  skip9
 
 loop10:
-	VMOVUPS constants<>+1504(SB), Y1
-	VMOVUPS constants<>+1504(SB), Y2
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
 	MOVQ    tapCount+24(FP), R8
 
 loop11:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x03, Y1, Y1, Y3
-	VMAXPS  (R9), Y1, Y1
-	VORPS   Y3, Y1, Y1
-	VCMPPS  $0x03, Y2, Y2, Y3
-	VMAXPS  32(R9), Y2, Y2
-	VORPS   Y3, Y2, Y2
+	VMOVUPS (R9), Y3
+	VMAXPS  Y1, Y3, Y1
+	VMOVUPS 32(R9), Y3
+	VMAXPS  Y2, Y3, Y2
 	DECQ    R8
 	JGT     loop11
 	VMOVUPS Y1, (AX)(SI*4)
@@ -5722,16 +5714,15 @@ skip9:
 	JLT  skip12
 
 loop13:
-	VMOVUPS constants<>+1504(SB), Y1
+	VMOVAPS Y0, Y1
 	MOVQ    tapCount+24(FP), R8
 
 loop14:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x03, Y1, Y1, Y2
-	VMAXPS  (R9), Y1, Y1
-	VORPS   Y2, Y1, Y1
+	VMOVUPS (R9), Y2
+	VMAXPS  Y1, Y2, Y1
 	DECQ    R8
 	JGT     loop14
 	VMOVUPS Y1, (AX)(SI*4)
@@ -5748,7 +5739,7 @@ skip12:
 	SUBQ    DI, R8
 	SUBQ    DI, R8
 	SUBQ    DI, R8
-	VMOVUPS constants<>+1504(SB), Y1
+	VMOVAPS Y0, Y1
 	MOVQ    tapCount+24(FP), R9
 
 loop15:
@@ -5757,9 +5748,7 @@ loop15:
 	LEAQ       (BX)(R10*4), R10
 	VMOVUPS    (R8), Y2
 	VMASKMOVPS (R10), Y2, Y2
-	VCMPPS     $0x03, Y1, Y1, Y3
-	VMAXPS     Y2, Y1, Y1
-	VORPS      Y3, Y1, Y1
+	VMAXPS     Y1, Y2, Y1
 	DECQ       R9
 	JGT        loop15
 	VMOVUPS    (R8), Y2

@@ -155,10 +155,10 @@ func minRowsAVX512(dst, src *float32, rows, cols int)
 func minColumnsAVX512(acc, src *float32, rows, cols, stride int)
 
 //go:noescape
-func sumTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func sumTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
-func maxTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func maxTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
 func dotAVX512(a, b *float32, count int) (result float32)

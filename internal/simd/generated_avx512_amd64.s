@@ -139,11 +139,16 @@ swept2:
 
 // func floorAVX512(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
 // Requires: AVX, AVX512F, BMI2
-TEXT ·floorAVX512(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ stride+32(FP), CX
-	MOVQ rows+16(FP), DX
+TEXT ·floorAVX512(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
 
 loop1:
 	MOVQ $+0, SI
@@ -195,10 +200,11 @@ skip5:
 	VMOVUPS     Z0, K1, (AX)(SI*4)
 
 swept2:
-	LEAQ (AX)(CX*4), AX
-	LEAQ (BX)(CX*4), BX
-	DECQ DX
-	JGT  loop1
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5456,7 +5462,7 @@ swept1:
 	VZEROUPPER
 	RET
 
-// func sumTapsAVX512(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, scale float32)
+// func sumTapsAVX512(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, alpha float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·sumTapsAVX512(SB), NOSPLIT, $8-60
 	VSTMXCSR     (SP)
@@ -5467,7 +5473,7 @@ TEXT ·sumTapsAVX512(SB), NOSPLIT, $8-60
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         taps+16(FP), CX
-	VBROADCASTSS scale+56(FP), Z0
+	VBROADCASTSS alpha+56(FP), Z0
 	MOVQ         pixels+32(FP), DX
 
 loop1:
@@ -5641,13 +5647,13 @@ swept2:
 	VZEROUPPER
 	RET
 
-// func maxTapsAVX512(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, scale float32)
+// func maxTapsAVX512(dst *float32, src *float32, taps *int, tapCount int, pixels int, channels int, step int, alpha float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·maxTapsAVX512(SB), NOSPLIT, $0-60
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         taps+16(FP), CX
-	VBROADCASTSS scale+56(FP), Z0
+	VBROADCASTSS alpha+56(FP), Z0
 	MOVQ         pixels+32(FP), DX
 
 loop1:
@@ -5657,36 +5663,36 @@ loop1:
 	JLT  skip3
 
 loop4:
-	VBROADCASTSS constants<>+120(SB), Z1
-	VBROADCASTSS constants<>+120(SB), Z2
-	VBROADCASTSS constants<>+120(SB), Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	VBROADCASTSS constants<>+120(SB), Z5
-	VBROADCASTSS constants<>+120(SB), Z6
-	VBROADCASTSS constants<>+120(SB), Z7
-	VBROADCASTSS constants<>+120(SB), Z8
-	MOVQ         tapCount+24(FP), R8
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVAPS Z0, Z8
+	MOVQ    tapCount+24(FP), R8
 
 loop5:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x07, Z1, Z1, K7
-	VMAXPS  (R9), Z1, K7, Z1
-	VCMPPS  $0x07, Z2, Z2, K7
-	VMAXPS  64(R9), Z2, K7, Z2
-	VCMPPS  $0x07, Z3, Z3, K7
-	VMAXPS  128(R9), Z3, K7, Z3
-	VCMPPS  $0x07, Z4, Z4, K7
-	VMAXPS  192(R9), Z4, K7, Z4
-	VCMPPS  $0x07, Z5, Z5, K7
-	VMAXPS  256(R9), Z5, K7, Z5
-	VCMPPS  $0x07, Z6, Z6, K7
-	VMAXPS  320(R9), Z6, K7, Z6
-	VCMPPS  $0x07, Z7, Z7, K7
-	VMAXPS  384(R9), Z7, K7, Z7
-	VCMPPS  $0x07, Z8, Z8, K7
-	VMAXPS  448(R9), Z8, K7, Z8
+	VMOVUPS (R9), Z9
+	VMAXPS  Z1, Z9, Z1
+	VMOVUPS 64(R9), Z9
+	VMAXPS  Z2, Z9, Z2
+	VMOVUPS 128(R9), Z9
+	VMAXPS  Z3, Z9, Z3
+	VMOVUPS 192(R9), Z9
+	VMAXPS  Z4, Z9, Z4
+	VMOVUPS 256(R9), Z9
+	VMAXPS  Z5, Z9, Z5
+	VMOVUPS 320(R9), Z9
+	VMAXPS  Z6, Z9, Z6
+	VMOVUPS 384(R9), Z9
+	VMAXPS  Z7, Z9, Z7
+	VMOVUPS 448(R9), Z9
+	VMAXPS  Z8, Z9, Z8
 	DECQ    R8
 	JGT     loop5
 	VMOVUPS Z1, (AX)(SI*4)
@@ -5709,24 +5715,24 @@ skip3:
 	JLT  skip6
 
 loop7:
-	VBROADCASTSS constants<>+120(SB), Z1
-	VBROADCASTSS constants<>+120(SB), Z2
-	VBROADCASTSS constants<>+120(SB), Z3
-	VBROADCASTSS constants<>+120(SB), Z4
-	MOVQ         tapCount+24(FP), R8
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	MOVQ    tapCount+24(FP), R8
 
 loop8:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x07, Z1, Z1, K7
-	VMAXPS  (R9), Z1, K7, Z1
-	VCMPPS  $0x07, Z2, Z2, K7
-	VMAXPS  64(R9), Z2, K7, Z2
-	VCMPPS  $0x07, Z3, Z3, K7
-	VMAXPS  128(R9), Z3, K7, Z3
-	VCMPPS  $0x07, Z4, Z4, K7
-	VMAXPS  192(R9), Z4, K7, Z4
+	VMOVUPS (R9), Z5
+	VMAXPS  Z1, Z5, Z1
+	VMOVUPS 64(R9), Z5
+	VMAXPS  Z2, Z5, Z2
+	VMOVUPS 128(R9), Z5
+	VMAXPS  Z3, Z5, Z3
+	VMOVUPS 192(R9), Z5
+	VMAXPS  Z4, Z5, Z4
 	DECQ    R8
 	JGT     loop8
 	VMOVUPS Z1, (AX)(SI*4)
@@ -5745,18 +5751,18 @@ skip6:
 	JLT  skip9
 
 loop10:
-	VBROADCASTSS constants<>+120(SB), Z1
-	VBROADCASTSS constants<>+120(SB), Z2
-	MOVQ         tapCount+24(FP), R8
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	MOVQ    tapCount+24(FP), R8
 
 loop11:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x07, Z1, Z1, K7
-	VMAXPS  (R9), Z1, K7, Z1
-	VCMPPS  $0x07, Z2, Z2, K7
-	VMAXPS  64(R9), Z2, K7, Z2
+	VMOVUPS (R9), Z3
+	VMAXPS  Z1, Z3, Z1
+	VMOVUPS 64(R9), Z3
+	VMAXPS  Z2, Z3, Z2
 	DECQ    R8
 	JGT     loop11
 	VMOVUPS Z1, (AX)(SI*4)
@@ -5773,15 +5779,15 @@ skip9:
 	JLT  skip12
 
 loop13:
-	VBROADCASTSS constants<>+120(SB), Z1
-	MOVQ         tapCount+24(FP), R8
+	VMOVAPS Z0, Z1
+	MOVQ    tapCount+24(FP), R8
 
 loop14:
 	MOVQ    -8(CX)(R8*8), R9
 	ADDQ    SI, R9
 	LEAQ    (BX)(R9*4), R9
-	VCMPPS  $0x07, Z1, Z1, K7
-	VMAXPS  (R9), Z1, K7, Z1
+	VMOVUPS (R9), Z2
+	VMAXPS  Z1, Z2, Z1
 	DECQ    R8
 	JGT     loop14
 	VMOVUPS Z1, (AX)(SI*4)
@@ -5791,21 +5797,20 @@ loop14:
 	JGE     loop13
 
 skip12:
-	CMPQ         DI, $+0
-	JEQ          swept2
-	MOVQ         $-1, R8
-	BZHIQ        DI, R8, R8
-	KMOVW        R8, K1
-	VBROADCASTSS constants<>+120(SB), Z1
-	MOVQ         tapCount+24(FP), R8
+	CMPQ    DI, $+0
+	JEQ     swept2
+	MOVQ    $-1, R8
+	BZHIQ   DI, R8, R8
+	KMOVW   R8, K1
+	VMOVAPS Z0, Z1
+	MOVQ    tapCount+24(FP), R8
 
 loop15:
 	MOVQ      -8(CX)(R8*8), R9
 	ADDQ      SI, R9
 	LEAQ      (BX)(R9*4), R9
 	VMOVUPS.Z (R9), K1, Z2
-	VCMPPS    $0x07, Z1, Z1, K7
-	VMAXPS    Z2, Z1, K7, Z1
+	VMAXPS    Z1, Z2, Z1
 	DECQ      R8
 	JGT       loop15
 	VMOVUPS   Z1, K1, (AX)(SI*4)

@@ -155,10 +155,10 @@ func minRowsNEON(dst, src *float32, rows, cols int)
 func minColumnsNEON(acc, src *float32, rows, cols, stride int)
 
 //go:noescape
-func sumTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func sumTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
-func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
 func dotNEON(a, b *float32, count int) (result float32)

@@ -194,7 +194,11 @@ swept2:
 	RET
 
 // func floorNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
-TEXT ·floorNEON(SB), NOSPLIT, $0-48
+TEXT ·floorNEON(SB), NOSPLIT, $8-48
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD stride+32(FP), R2
@@ -281,6 +285,8 @@ swept2:
 	ADD R2<<2, R1, R1
 	SUBS $1, R3
 	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
 	RET
 
 // func squareNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
@@ -7660,7 +7666,7 @@ moved20:
 swept1:
 	RET
 
-// func sumTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+// func sumTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 TEXT ·sumTapsNEON(SB), NOSPLIT, $8-60
 	MRS FPCR, R17
 	MOVD R17, 8(RSP)
@@ -7669,7 +7675,7 @@ TEXT ·sumTapsNEON(SB), NOSPLIT, $8-60
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD taps+16(FP), R2
-	FMOVS scale+56(FP), F0
+	FMOVS alpha+56(FP), F0
 	VDUP V0.S[0], V0.S4
 	MOVD pixels+32(FP), R3
 loop1:
@@ -7881,13 +7887,12 @@ swept2:
 	MSR R17, FPCR
 	RET
 
-// func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+// func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 TEXT ·maxTapsNEON(SB), NOSPLIT, $0-60
-	MOVD $constants<>(SB), R26
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD taps+16(FP), R2
-	FMOVS scale+56(FP), F0
+	FMOVS alpha+56(FP), F0
 	VDUP V0.S[0], V0.S4
 	MOVD pixels+32(FP), R3
 loop1:
@@ -7896,14 +7901,14 @@ loop1:
 	CMP $32, R5
 	BLT skip3
 loop4:
-	FMOVQ 1008(R26), F1
-	FMOVQ 1008(R26), F2
-	FMOVQ 1008(R26), F3
-	FMOVQ 1008(R26), F4
-	FMOVQ 1008(R26), F5
-	FMOVQ 1008(R26), F6
-	FMOVQ 1008(R26), F7
-	FMOVQ 1008(R26), F8
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
 	MOVD tapCount+24(FP), R6
 loop5:
 	ADD R6<<3, R2, R16
@@ -7911,21 +7916,29 @@ loop5:
 	ADD R4, R7, R7
 	ADD R7<<2, R1, R7
 	FMOVQ 0(R7), F9
-	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	FMOVQ 16(R7), F9
-	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
-	FMOVQ 32(R7), F9
-	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
-	FMOVQ 48(R7), F9
-	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
-	FMOVQ 64(R7), F9
-	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
-	FMOVQ 80(R7), F9
-	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
-	FMOVQ 96(R7), F9
-	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
-	FMOVQ 112(R7), F9
-	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	FMOVQ 16(R7), F10
+	FMOVQ 32(R7), F11
+	FMOVQ 48(R7), F12
+	FMOVQ 64(R7), F13
+	FMOVQ 80(R7), F14
+	FMOVQ 96(R7), F15
+	FMOVQ 112(R7), F16
+	WORD $0x6ea1e531 // fcmgt v17.4s, v9.4s, v1.4s
+	VBIT V17.B16, V9.B16, V1.B16
+	WORD $0x6ea2e551 // fcmgt v17.4s, v10.4s, v2.4s
+	VBIT V17.B16, V10.B16, V2.B16
+	WORD $0x6ea3e571 // fcmgt v17.4s, v11.4s, v3.4s
+	VBIT V17.B16, V11.B16, V3.B16
+	WORD $0x6ea4e591 // fcmgt v17.4s, v12.4s, v4.4s
+	VBIT V17.B16, V12.B16, V4.B16
+	WORD $0x6ea5e5b1 // fcmgt v17.4s, v13.4s, v5.4s
+	VBIT V17.B16, V13.B16, V5.B16
+	WORD $0x6ea6e5d1 // fcmgt v17.4s, v14.4s, v6.4s
+	VBIT V17.B16, V14.B16, V6.B16
+	WORD $0x6ea7e5f1 // fcmgt v17.4s, v15.4s, v7.4s
+	VBIT V17.B16, V15.B16, V7.B16
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	VBIT V17.B16, V16.B16, V8.B16
 	SUBS $1, R6
 	BGT loop5
 	ADD R4<<2, R0, R16
@@ -7947,10 +7960,10 @@ skip3:
 	CMP $16, R5
 	BLT skip6
 loop7:
-	FMOVQ 1008(R26), F1
-	FMOVQ 1008(R26), F2
-	FMOVQ 1008(R26), F3
-	FMOVQ 1008(R26), F4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
 	MOVD tapCount+24(FP), R6
 loop8:
 	ADD R6<<3, R2, R16
@@ -7958,13 +7971,17 @@ loop8:
 	ADD R4, R7, R7
 	ADD R7<<2, R1, R7
 	FMOVQ 0(R7), F5
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	FMOVQ 16(R7), F5
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	FMOVQ 32(R7), F5
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	FMOVQ 48(R7), F5
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R7), F6
+	FMOVQ 32(R7), F7
+	FMOVQ 48(R7), F8
+	WORD $0x6ea1e4a9 // fcmgt v9.4s, v5.4s, v1.4s
+	VBIT V9.B16, V5.B16, V1.B16
+	WORD $0x6ea2e4c9 // fcmgt v9.4s, v6.4s, v2.4s
+	VBIT V9.B16, V6.B16, V2.B16
+	WORD $0x6ea3e4e9 // fcmgt v9.4s, v7.4s, v3.4s
+	VBIT V9.B16, V7.B16, V3.B16
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	VBIT V9.B16, V8.B16, V4.B16
 	SUBS $1, R6
 	BGT loop8
 	ADD R4<<2, R0, R16
@@ -7982,8 +7999,8 @@ skip6:
 	CMP $8, R5
 	BLT skip9
 loop10:
-	FMOVQ 1008(R26), F1
-	FMOVQ 1008(R26), F2
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
 	MOVD tapCount+24(FP), R6
 loop11:
 	ADD R6<<3, R2, R16
@@ -7991,9 +8008,11 @@ loop11:
 	ADD R4, R7, R7
 	ADD R7<<2, R1, R7
 	FMOVQ 0(R7), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 16(R7), F3
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R7), F4
+	WORD $0x6ea1e465 // fcmgt v5.4s, v3.4s, v1.4s
+	VBIT V5.B16, V3.B16, V1.B16
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	VBIT V5.B16, V4.B16, V2.B16
 	SUBS $1, R6
 	BGT loop11
 	ADD R4<<2, R0, R16
@@ -8009,7 +8028,7 @@ skip9:
 	CMP $4, R5
 	BLT skip12
 loop13:
-	FMOVQ 1008(R26), F1
+	VMOV V0.B16, V1.B16
 	MOVD tapCount+24(FP), R6
 loop14:
 	ADD R6<<3, R2, R16
@@ -8017,7 +8036,8 @@ loop14:
 	ADD R4, R7, R7
 	ADD R7<<2, R1, R7
 	FMOVQ 0(R7), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	VBIT V3.B16, V2.B16, V1.B16
 	SUBS $1, R6
 	BGT loop14
 	ADD R4<<2, R0, R16
@@ -8030,7 +8050,7 @@ skip12:
 	CMP $0, R5
 	BEQ swept2
 	MOVD R5, R6
-	FMOVQ 1008(R26), F1
+	VMOV V0.B16, V1.B16
 	MOVD tapCount+24(FP), R7
 loop15:
 	ADD R7<<3, R2, R16
@@ -8053,7 +8073,8 @@ loop15:
 whole16:
 	FMOVQ 0(R8), F2
 moved17:
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	VBIT V3.B16, V2.B16, V1.B16
 	SUBS $1, R7
 	BGT loop15
 	ADD R4<<2, R0, R16

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -43,11 +44,27 @@ func TestReductionsPassNaN(t *testing.T) {
 		for _, reduce := range reductionCases(table) {
 			const n = 87
 			for i := range n {
-				x, column, pooled := random(0, n), []float32{0}, []float32{0}
+				x, column := random(0, n), []float32{0}
 				x[i] = nan
 				reduce.Columns(column, x, n, 1)
-				table.MaxTaps(pooled, x, []int{0, i, n - 1}, 1, 0)
-				requireClose(t, exact, []float32{nan, nan, nan}, []float32{reduce.All(x), column[0], pooled[0]})
+				requireClose(t, exact, []float32{nan, nan}, []float32{reduce.All(x), column[0]})
+			}
+		}
+	})
+}
+
+func TestMaxTapsPassesOverNaN(t *testing.T) {
+	signalling := math.Float32frombits(0x7f800001)
+	eachTable(t, func(t *testing.T, table *Table) {
+		for _, channels := range []int{1, 19, 150} {
+			for want, window := range map[float32][]float32{1: {nan, 1, 0}, 2: {2, signalling, -1}, 3: {0, 3, nan}, -5: {nan, -infinity, nan}} {
+				var x []float32
+				for _, value := range window {
+					x = append(x, slices.Repeat([]float32{value}, channels)...)
+				}
+				pooled := make([]float32, channels)
+				table.MaxTaps(pooled, x, []int{0, channels, 2 * channels}, channels, 0, -5)
+				requireClose(t, exact, slices.Repeat([]float32{want}, channels), pooled)
 			}
 		}
 	})
@@ -87,7 +104,7 @@ func TestTaps(t *testing.T) {
 	check := func(t *testing.T, table *Table, m shape, taps []int) {
 		step := 2 * m.cols
 		compare(t, table, exact, func(table *Table, s [][]float32) {
-			table.MaxTaps(s[1], s[0], taps, m.cols, step)
+			table.MaxTaps(s[1], s[0], taps, m.cols, step, -9)
 			table.SumTaps(s[2], s[0], taps, m.cols, step, 0.25)
 		}, integers(0, m.extent(step)+slices.Max(taps), -10), random(1, m.size()), random(2, m.size()))
 	}

@@ -26,64 +26,70 @@ func swapped(vectorScalar func(dst, a []float32, b float32)) func(dst []float32,
 func addGo(dst, a, b []float32) {
 	b = b[:len(dst)]
 	for i, x := range a[:len(dst)] {
-		dst[i] = x + b[i]
+		dst[i] = flush(flush(x) + flush(b[i]))
 	}
 }
 
 func addScalarGo(dst, a []float32, b float32) {
+	b = flush(b)
 	for i, x := range a[:len(dst)] {
-		dst[i] = x + b
+		dst[i] = flush(flush(x) + b)
 	}
 }
 
 func subGo(dst, a, b []float32) {
 	b = b[:len(dst)]
 	for i, x := range a[:len(dst)] {
-		dst[i] = x - b[i]
+		dst[i] = flush(flush(x) - flush(b[i]))
 	}
 }
 
 func subScalarGo(dst, a []float32, b float32) {
+	b = flush(b)
 	for i, x := range a[:len(dst)] {
-		dst[i] = x - b
+		dst[i] = flush(flush(x) - b)
 	}
 }
 
 func scalarSubGo(dst []float32, a float32, b []float32) {
+	a = flush(a)
 	for i, x := range b[:len(dst)] {
-		dst[i] = a - x
+		dst[i] = flush(a - flush(x))
 	}
 }
 
 func mulGo(dst, a, b []float32) {
 	b = b[:len(dst)]
 	for i, x := range a[:len(dst)] {
-		dst[i] = x * b[i]
+		dst[i] = flush(flush(x) * flush(b[i]))
 	}
 }
 
 func mulScalarGo(dst, a []float32, b float32) {
+	b = flush(b)
 	for i, x := range a[:len(dst)] {
-		dst[i] = x * b
+		dst[i] = flush(flush(x) * b)
 	}
 }
 
 func divGo(dst, a, b []float32) {
 	b = b[:len(dst)]
 	for i, x := range a[:len(dst)] {
-		dst[i] = x / b[i]
+		dst[i] = flush(flush(x) / flush(b[i]))
 	}
 }
 
 func divScalarGo(dst, a []float32, b float32) {
+	b = flush(b)
 	for i, x := range a[:len(dst)] {
-		dst[i] = x / b
+		dst[i] = flush(flush(x) / b)
 	}
 }
 
 func scalarDivGo(dst []float32, a float32, b []float32) {
+	a = flush(a)
 	for i, x := range b[:len(dst)] {
-		dst[i] = a / x
+		dst[i] = flush(a / flush(x))
 	}
 }
 
@@ -116,13 +122,13 @@ func minScalarGo(dst, a []float32, b float32) {
 func squaredDifferenceGo(dst, a, b []float32) {
 	b = b[:len(dst)]
 	for i, x := range a[:len(dst)] {
-		dst[i] = (x - b[i]) * (x - b[i])
+		dst[i] = flush((x - b[i]) * (x - b[i]))
 	}
 }
 
 func squaredDifferenceScalarGo(dst, a []float32, b float32) {
 	for i, x := range a[:len(dst)] {
-		dst[i] = (x - b) * (x - b)
+		dst[i] = flush((x - b) * (x - b))
 	}
 }
 
@@ -131,14 +137,14 @@ func scaleShiftGo(dst, src, scale, shift []float32) {
 	for i := 0; i < len(dst); i += len(scale) {
 		out, in := dst[i:i+len(scale)], src[i:i+len(scale)]
 		for c, s := range scale {
-			out[c] = in[c]*s + shift[c]
+			out[c] = flush(flush(in[c])*flush(s) + shift[c])
 		}
 	}
 }
 
 func affineGo(dst, src []float32, scale, shift float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = x*scale + shift
+		dst[i] = flush(flush(x)*flush(scale) + shift)
 	}
 }
 

@@ -65,8 +65,21 @@ func dotRowsGo(dst, matrix, vector []float32, stride int) {
 	}
 }
 
-func maxTapsGo(dst, src []float32, taps []int, channels, step int) {
-	foldTaps(maxGo, dst, src, taps, channels, step)
+func maxTapsGo(dst, src []float32, taps []int, channels, step int, floor float32) {
+	for origin := 0; len(dst) > 0; origin += step {
+		pixel := dst[:channels]
+		for c := range pixel {
+			pixel[c] = floor
+		}
+		for _, tap := range taps {
+			for c, x := range src[origin+tap:][:channels] {
+				if x == x { //nolint:gocritic,staticcheck // NaN is rare, so this branch costs less than one on x > pixel[c].
+					pixel[c] = max(pixel[c], x)
+				}
+			}
+		}
+		dst = dst[channels:]
+	}
 }
 
 func sumTapsGo(dst, src []float32, taps []int, channels, step int, scale float32) {

@@ -10,7 +10,16 @@ const (
 	geluTanhCubic  = geluTanhLinear * 0.044715
 )
 
-func sigmoid(x float32) float32     { return float32(1 / (1 + math.Exp(-float64(x)))) }
+// flush turns a denormal into a zero of its sign, as the CPU does for the assembly. Shifting drops the sign, and
+// subtracting 1 keeps zero itself off the rare branch.
+func flush(x float32) float32 {
+	if bits := math.Float32bits(x); bits<<1-1 < 1<<24-1 {
+		return math.Float32frombits(bits & signBit)
+	}
+	return x
+}
+
+func sigmoid(x float32) float32     { return flush(float32(1 / (1 + math.Exp(-float64(x))))) }
 func tanh(x float32) float32        { return float32(math.Tanh(float64(x))) }
 func hardSigmoid(x float32) float32 { return min(max(x+3, 0), 6) / 6 }
 
@@ -28,43 +37,43 @@ func absGo(dst, src []float32) {
 
 func squareGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = x * x
+		dst[i] = flush(x * x)
 	}
 }
 
 func floorGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = float32(math.Floor(float64(x)))
+		dst[i] = float32(math.Floor(float64(flush(x))))
 	}
 }
 
 func sqrtGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = float32(math.Sqrt(float64(x)))
+		dst[i] = float32(math.Sqrt(float64(flush(x))))
 	}
 }
 
 func reciprocalGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = 1 / x
+		dst[i] = flush(1 / flush(x))
 	}
 }
 
 func rsqrtGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = float32(1 / math.Sqrt(float64(x)))
+		dst[i] = float32(1 / math.Sqrt(float64(flush(x))))
 	}
 }
 
 func expGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = float32(math.Exp(float64(x)))
+		dst[i] = flush(float32(math.Exp(float64(x))))
 	}
 }
 
 func logGo(dst, src []float32) {
 	for i, x := range src[:len(dst)] {
-		dst[i] = float32(math.Log(float64(x)))
+		dst[i] = float32(math.Log(float64(flush(x))))
 	}
 }
 

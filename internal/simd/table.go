@@ -56,10 +56,10 @@ type Table struct {
 	// z = σ(xz+rz), r = σ(xr+rr), n = tanh(xn + r*rn) and h = z*hPrev + (1-z)*n.
 	GRUCell func(h, hPrev, x, recurrent []float32)
 
-	// MaxTaps pools len(dst)/channels pixels: dst[p*channels+c] is the maximum, over the taps t, of
-	// src[p*step+t+c]. There must be at least one tap. NaN is passed on.
-	MaxTaps func(dst, src []float32, taps []int, channels, step int)
-	// SumTaps is like MaxTaps, but stores the sum times scale.
+	// MaxTaps pools len(dst)/channels pixels: dst[p*channels+c] is the maximum of floor and, over the taps t,
+	// of src[p*step+t+c]. There must be at least one tap. It passes over NaN, which floor must not be.
+	MaxTaps func(dst, src []float32, taps []int, channels, step int, floor float32)
+	// SumTaps is like MaxTaps, but stores the sum times scale, and passes NaN on.
 	SumTaps func(dst, src []float32, taps []int, channels, step int, scale float32)
 
 	// Transpose sets dst[c*dstStride+r] = src[r*srcStride+c] for a source of rows by cols. It only

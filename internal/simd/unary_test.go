@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -113,5 +114,31 @@ func TestDenormalModeIsRestored(t *testing.T) {
 		x := []float32{smallestNormal}
 		table.Exp(make([]float32, 1), x)
 		require.NotZero(t, math.Float32bits(x[0]/2))
+	})
+}
+
+func TestDenormalsAreZeroInEveryTable(t *testing.T) {
+	x := []float32{1e-40, -1e-40, 2e-38, -2e-38, 1e-20, 1e38, 0, -100}
+	huge := slices.Repeat([]float32{1e30}, len(x))
+	eachTable(t, func(t *testing.T, table *Table) {
+		for name, c := range map[string]struct {
+			run  func(dst []float32)
+			want []float32
+		}{
+			"Floor":      {func(dst []float32) { table.Floor(dst, x) }, []float32{0, 0, 0, -1}},
+			"Sqrt":       {func(dst []float32) { table.Sqrt(dst, x) }, []float32{0, 0}},
+			"Log":        {func(dst []float32) { table.Log(dst, x) }, []float32{-infinity, -infinity}},
+			"Rsqrt":      {func(dst []float32) { table.Rsqrt(dst, x) }, []float32{infinity, -infinity}},
+			"Square":     {func(dst []float32) { table.Square(dst, x) }, []float32{0, 0, 0, 0, 0}},
+			"Exp":        {func(dst []float32) { table.Exp(dst, x[7:]) }, []float32{0}},
+			"Mul":        {func(dst []float32) { table.Mul.Vectors(dst, x, huge) }, []float32{0, 0}},
+			"Affine":     {func(dst []float32) { table.Affine(dst, x, 1e30, 0) }, []float32{0, 0}},
+			"Div":        {func(dst []float32) { table.Div.ScalarVector(dst, 1e-30, x) }, []float32{infinity, -infinity}},
+			"Reciprocal": {func(dst []float32) { table.Reciprocal(dst, x[5:]) }, []float32{0}},
+		} {
+			got := make([]float32, len(c.want))
+			c.run(got)
+			require.Equal(t, c.want, got, name)
+		}
 	})
 }

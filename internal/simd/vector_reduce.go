@@ -67,12 +67,12 @@ func (f columnsRoutine) apply(acc, src []float32, rows, stride int) {
 	})
 }
 
-func (r *routines) applyMaxTaps(dst, src []float32, taps []int, channels, step int) {
+func (r *routines) applyMaxTaps(dst, src []float32, taps []int, channels, step int, floor float32) {
 	if len(taps) > callElements {
-		foldTaps(r.max.vectors, dst, src, taps, channels, step)
+		maxTapsGo(dst, src, taps, channels, step, floor)
 		return
 	}
-	r.maxTaps.apply(dst, src, taps, channels, step, 1)
+	r.maxTaps.apply(dst, src, taps, channels, step, floor)
 }
 
 func (r *routines) applySumTaps(dst, src []float32, taps []int, channels, step int, scale float32) {
@@ -84,7 +84,7 @@ func (r *routines) applySumTaps(dst, src []float32, taps []int, channels, step i
 	r.sumTaps.apply(dst, src, taps, channels, step, scale)
 }
 
-func (f tapsRoutine) apply(dst, src []float32, taps []int, channels, step int, scale float32) {
+func (f tapsRoutine) apply(dst, src []float32, taps []int, channels, step int, alpha float32) {
 	pixels := wholeRows(dst, channels)
 	if pixels == 0 {
 		return
@@ -99,7 +99,7 @@ func (f tapsRoutine) apply(dst, src []float32, taps []int, channels, step int, s
 			perCall = rowsPerCall(max(width, widestVector) * len(taps))
 		}
 		inPieces(pixels, perCall, func(pixel, pixels int) {
-			f(&dst[pixel*channels+channel], &src[pixel*step+channel], &taps[0], len(taps), pixels, width, step, scale)
+			f(&dst[pixel*channels+channel], &src[pixel*step+channel], &taps[0], len(taps), pixels, width, step, alpha)
 		})
 	})
 }

@@ -175,7 +175,7 @@ func realStepFrom[S tensor.Real](to tensor.DType) castStep {
 	case tensor.Float32:
 		return newStep(to, loopCost, convert[S, float32])
 	case tensor.Float64:
-		return newStep(to, loopCost, convert[S, float64])
+		return newStep(to, loopCost, flushingOperand(convert[S, float64]))
 	case tensor.Int8, tensor.Uint8:
 		return newStep(to, loopCost, wrap[S, uint8])
 	case tensor.Int16, tensor.Uint16:
@@ -189,7 +189,7 @@ func realStepFrom[S tensor.Real](to tensor.DType) castStep {
 	case tensor.Uint64:
 		return newStep(to, loopCost, convert[S, uint64])
 	default:
-		return newStep(to, loopCost, isNonZero[S])
+		return newStep(to, loopCost, flushingOperand(isNonZero[S]))
 	}
 }
 

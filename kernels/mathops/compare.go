@@ -48,8 +48,8 @@ func equalityShape(c *opmeta.ShapeContext) opmeta.Fact {
 }
 
 func registerEquality[T comparable]() {
-	register[T]("Equal", newEquality(equal[T], false))
-	register[T]("NotEqual", newEquality(notEqual[T], true))
+	register[T]("Equal", newEquality(binaryReadingZero("Equal", equal[T]), false))
+	register[T]("NotEqual", newEquality(binaryReadingZero("NotEqual", notEqual[T]), true))
 }
 
 func registerOrder[T tensor.Real]() {

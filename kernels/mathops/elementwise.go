@@ -62,7 +62,7 @@ func (j unaryJob[T, R]) Run(_, lo, hi int) { j.loop(j.dst[lo:hi], j.x[lo:hi]) }
 
 // newUnary returns the kernel of an op: its vectorised form if T is float32 and there is one, or else loop.
 func newUnary[T, R any](c *fallback.OpKernelConstruction, op string, cost float64, loop func(dst []R, x []T)) *unary[T, R] {
-	kernel := &unary[T, R]{loop, cost}
+	kernel := &unary[T, R]{unaryReadingZero(op, loop), cost}
 	if single, ok := any(kernel).(*unary[float32, float32]); ok {
 		if fast := vectorizedUnary(kernelkit.Table(c), op); fast.loop != nil {
 			*single = preferShort(fast, single.loop)
@@ -87,7 +87,7 @@ func preferShort(fast unary[float32, float32], plain func(dst, x []float32)) una
 
 // newBinary is [newUnary] for two operands.
 func newBinary[T, R any](c *fallback.OpKernelConstruction, op string, cost float64, loop func(dst []R, x, y []T)) *broadcast.Binary[T, R] {
-	kernel := &broadcast.Binary[T, R]{Vectors: loop, Cost: cost}
+	kernel := &broadcast.Binary[T, R]{Vectors: binaryReadingZero(op, loop), Cost: cost}
 	if single, ok := any(kernel).(*broadcast.Binary[float32, float32]); ok {
 		if fast := vectorizedBinary(kernelkit.Table(c), op); fast.Vectors != nil {
 			if fast.Cost <= vectorCost { // both loops round alike

@@ -12,7 +12,7 @@ import (
 
 // poolLoops is the part of [simd.Table] that pooling needs, for any element type.
 type poolLoops[T tensor.Real] struct {
-	maxTaps   func(dst, src []T, taps []int, channels, step int)
+	maxTaps   func(dst, src []T, taps []int, channels, step int, floor T)
 	sumTaps   func(dst, src []T, taps []int, channels, step int, scale T)
 	transpose func(dst, src []T, rows, cols, dstStride, srcStride int)
 }
@@ -24,12 +24,14 @@ func newPoolLoops[T tensor.Real](table *simd.Table) *poolLoops[T] {
 	return &poolLoops[T]{maxTaps[T], sumTaps[T], transpose[T]}
 }
 
-func maxTaps[T tensor.Real](dst, src []T, taps []int, channels, step int) {
+func maxTaps[T tensor.Real](dst, src []T, taps []int, channels, step int, floor T) {
+	fill(dst, floor)
 	for origin := 0; len(dst) > 0; origin, dst = origin+step, dst[channels:] {
-		copy(dst[:channels], src[origin+taps[0]:])
-		for _, tap := range taps[1:] {
+		for _, tap := range taps {
 			for c, x := range src[origin+tap:][:channels] {
-				dst[c] = max(dst[c], x)
+				if x == x { //nolint:gocritic,staticcheck // It passes over NaN.
+					dst[c] = max(dst[c], x)
+				}
 			}
 		}
 	}

@@ -209,7 +209,7 @@ func (j poolJob[T]) Run(worker, lo, hi int) {
 		case j.average:
 			j.loops.sumTaps(out, j.in, taps, j.Channels, step, 1/T(len(taps)))
 		default:
-			j.loops.maxTaps(out, j.in, taps, j.Channels, step)
+			j.loops.maxTaps(out, j.in, taps, j.Channels, step, lowest[T]())
 		}
 		pixel += run
 	}

@@ -26,7 +26,7 @@ func (m *savedModel) Weights(ctx context.Context, users []*graph.Function) ([]fr
 	for i, r := range restored {
 		weight := &weights[i]
 		weight.Name = r.Node
-		if holder := m.graph.Node(r.Node); holder.Is("VarHandleOp", "VariableV2", "Variable") {
+		if holder := m.graph.Node(r.Node); holder.Is("VarHandleOp", "VariableV2", "Variable") && r.Values[0].DType() != tensor.Variant {
 			// The saver's op would copy the value.
 			weight.Variable = resourceName(holder)
 			weight.Value = r.Values[0]
@@ -82,7 +82,7 @@ func (m *savedModel) storingFunction(r savedmodel.Restored) (*graph.Function, er
 	}
 	inputs := []graph.Output{f.Node(r.Node).Output(0)}
 	for _, value := range r.Values {
-		inputs = append(inputs, f.AddConst("restored", value).Output(0))
+		inputs = append(inputs, addRestored(f, value))
 	}
 	f.AddControlRet("restore", f.Add("restore", r.Op, nil, inputs...))
 	return f, nil

@@ -1,6 +1,7 @@
 package tensorflow
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"slices"
@@ -16,6 +17,16 @@ type savedModel struct {
 	graph *graph.Graph
 	// initNodes are those that the host names.
 	initNodes []string
+	// defaultBytes is each input's share of maxDefaultBytes.
+	defaultBytes int
+}
+
+func newSavedModel(files *savedmodel.Model, g *graph.Graph, initNodes []string) *savedModel {
+	inputs := 0
+	for _, signature := range files.Signatures {
+		inputs += len(signature.Inputs)
+	}
+	return &savedModel{files: files, graph: g, initNodes: initNodes, defaultBytes: maxDefaultBytes / max(inputs, 1)}
 }
 
 func (m *savedModel) Origin() frontend.Origin {
@@ -39,7 +50,23 @@ func (m *savedModel) Entry(name string) *frontend.Entry {
 			entry.Inputs[i].Shape = feed.DeclaredShape()
 		}
 	}
-	entry.Function, entry.Err = m.graph.Prune(name, feeds, fetches, nil)
+	f, groups, err := pruneByKeys(m.graph, name, feeds, fetches)
+	if err != nil {
+		entry.Err = err
+		return entry
+	}
+	entry.Function = f
+	for _, keys := range groups {
+		first := keys[0]
+		feed, _ := m.graph.Tensor(feeds[first]) // cannot fail: it was pruned at
+		for _, i := range keys {
+			entry.Defaults[i] = cmp.Or(entry.Defaults[i], impliedDefault(entry.Inputs[i], feed, f.Args[first], m.defaultBytes))
+			entry.Inputs[i].IsOptional = entry.Defaults[i] != nil
+		}
+		if len(keys) > 1 && !f.Args[first].IsUnused() {
+			shareArgument(entry, keys)
+		}
+	}
 	return entry
 }
 
@@ -54,8 +81,36 @@ func describeTensors(declared map[string]savedmodel.TensorInfo) (infos []fronten
 }
 
 func (m *savedModel) Initializers() ([]*graph.Function, error) {
-	if m.files.InitOp == "" {
+	if m.files.InitOp != "" {
+		return initializers(m.graph, append([]string{m.files.InitOp}, m.initNodes...))
+	}
+	if len(m.initNodes) > 0 {
 		return initializers(m.graph, m.initNodes)
 	}
-	return initializers(m.graph, append([]string{m.files.InitOp}, m.initNodes...))
+	return m.localInitializers(), nil
+}
+
+// localInitializers fills the tables and local variables that a signature reaches, for a model that names no init op.
+// Those that only training used may well depend on files or placeholders that are not there.
+func (m *savedModel) localInitializers() []*graph.Function {
+	if len(m.files.LocalInitOps) == 0 {
+		return nil
+	}
+	var users []*graph.Function
+	for name := range m.files.Signatures {
+		if entry := m.Entry(name); entry.Err == nil {
+			users = append(users, entry.Function)
+		}
+	}
+	isUsed := m.resourcesOf(users)
+	// An initialiser's first input is what it fills.
+	needed := slices.DeleteFunc(slices.Clone(m.files.LocalInitOps), func(name string) bool {
+		n := m.graph.Node(name)
+		return n == nil || n.NumInputs() > 0 && !isUsed[resourceName(n.Input(0).Node)]
+	})
+	f, err := m.graph.Prune("init", nil, nil, needed)
+	if err != nil {
+		return nil // One needs a placeholder, so only a call can run it.
+	}
+	return []*graph.Function{f}
 }

@@ -45,7 +45,7 @@ func (Format) Open(ctx context.Context, location frontend.Location, options fron
 			asset.Node.SetConst(tensor.Scalar(path))
 		}
 	}
-	return &savedModel{files: files, graph: g, initNodes: options.InitNodes}, nil
+	return newSavedModel(files, g, options.InitNodes), nil
 }
 
 // initializers returns a function for each node that is to be run.

@@ -28,7 +28,7 @@ func (g *generator) unaryRoutines() {
 	one := machine.Const(1)
 	plain("neg", bitwise, func(x machine.Vec) { g.Neg(x, x) })
 	plain("abs", bitwise, func(x machine.Vec) { g.Abs(x, x) })
-	plain("floor", bitwise, func(x machine.Vec) { g.Floor(x, x) })
+	plain("floor", light, func(x machine.Vec) { g.Floor(x, x) })
 	plain("square", light, func(x machine.Vec) { g.Mul(x, x, x) })
 	plain("sqrt", light, func(x machine.Vec) { g.Sqrt(x, x) })
 	plain("reciprocal", light, func(x machine.Vec) { g.Div(x, one, x) })

@@ -28,7 +28,7 @@ func (g *generator) reductions() {
 	g.reduction("max", largest)
 	g.reduction("min", smallest)
 	g.taps("sumTaps", g.sum(), true)
-	g.taps("maxTaps", largest, false)
+	g.taps("maxTaps", monoid{op: g.MaxOverNaN, weight: bitwise}, false)
 
 	g.routine("dot", "func(a, b *float32, count int) (result float32)", func() {
 		g.FlushDenormals()
@@ -103,14 +103,19 @@ func (g *generator) reduction(name string, m monoid) {
 	})
 }
 
+// taps generates a fold over a window. If scaled is set, alpha multiplies the result. Otherwise the fold starts from it.
 func (g *generator) taps(field string, m monoid, scaled bool) {
 	const tapBytes = 8
-	g.routine(field, "func(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)", func() {
+	g.routine(field, "func(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)", func() {
 		g.start(m.weight)
-		dst, src, taps, scale := g.intArg("dst"), g.intArg("src"), g.intArg("taps"), g.floatArg("scale")
+		dst, src, taps, alpha := g.intArg("dst"), g.intArg("src"), g.intArg("taps"), g.floatArg("alpha")
+		var start machine.Operand = alpha
+		if scaled {
+			start = m.identity
+		}
 		g.Repeat(g.intArg("pixels"), func() {
 			g.Sweep(g.Arg("channels"), columnWidths, func(s machine.Step) {
-				partial, left := g.Load(s.Width, m.identity), g.intArg("tapCount")
+				partial, left := g.Load(s.Width, start), g.intArg("tapCount")
 				g.Repeat(left, func() {
 					tap := g.LoadInt(machine.At(taps, -tapBytes).Indexed(left, tapBytes))
 					g.AddInt(tap, tap, s.Index)
@@ -118,7 +123,7 @@ func (g *generator) taps(field string, m monoid, scaled bool) {
 					m.op(partial, partial, machine.At(tap, 0).Masked(s.Tail))
 				})
 				if scaled {
-					g.Mul(partial, partial, scale)
+					g.Mul(partial, partial, alpha)
 				}
 				g.Store(s.At(dst), partial)
 			})

@@ -119,6 +119,18 @@ func (m *Machine) Min(dst Vec, a, b Operand) { m.binary(opMin, dst, a, b) }
 // may drop one in bound. A bound that is not a Vec needs a temporary.
 func (m *Machine) AtLeast(dst Vec, x, bound Operand) { m.binary(opMaxOrSecond, dst, bound, x) }
 
+// MaxOverNaN sets dst to the larger of a and b, or to a if b is NaN. a must not be NaN. It needs temporaries.
+func (m *Machine) MaxOverNaN(dst Vec, a, b Operand) {
+	if m.ISA != NEON {
+		m.AtLeast(dst, a, b)
+		return
+	}
+	// NEON's own instruction for this passes on a signalling NaN.
+	defer m.scope()()
+	x := m.Load(len(dst), b)
+	m.Select(dst, a, Less, x, x, a)
+}
+
 // AtMost is the counterpart of AtLeast.
 func (m *Machine) AtMost(dst Vec, x, bound Operand) { m.binary(opMinOrSecond, dst, bound, x) }
 

@@ -35,7 +35,7 @@ var kinds = map[string]kind{
 	graph.OpArg: kindArgument, graph.OpRetval: kindResult,
 	graph.OpControlRet: kindNoOp, "NoOp": kindNoOp,
 	"Const": kindConstant, opPacked: kindPacked,
-	"PartitionedCall": kindCall, "StatefulPartitionedCall": kindCall,
+	"PartitionedCall": kindCall, "StatefulPartitionedCall": kindCall, "BatchFunction": kindCall,
 	"If": kindIf, "StatelessIf": kindIf,
 	"Case": kindCase, "StatelessCase": kindCase,
 	"While": kindWhile, "StatelessWhile": kindWhile,

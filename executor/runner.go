@@ -25,6 +25,7 @@ const maxClonedBytes = 128
 type Runner struct {
 	executor *Executor
 	arena    *hostctx.Arena
+	meter    invoke.Meter
 	main     *lane
 	// callBytes bounds the arena, and the results too. resultBytes counts those that kernels have made so far.
 	callBytes, resultBytes int
@@ -38,6 +39,7 @@ type Runner struct {
 func (e *Executor) NewRunner() *Runner {
 	callBytes := e.env.Limits.WithDefaults().CallBytes
 	r := &Runner{executor: e, arena: e.env.Host.NewArena(callBytes), callBytes: callBytes}
+	r.meter = invoke.Meter{Limit: callBytes, Others: r.arena}
 	r.main = r.newLane()
 	return r
 }
@@ -59,6 +61,7 @@ func (r *Runner) Run(ctx context.Context, p *Program, arguments, results []*tens
 	host.BeginCall()
 	defer host.EndCall()
 	r.resultBytes = 0
+	r.meter.Reset()
 	l.begin(ctx, 0)
 	if !p.leaksVariants {
 		l.invoker.ResetHolding(min(maxHeldBytes, r.callBytes/8))
@@ -151,6 +154,7 @@ func (l *lane) dense(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, erro
 func (r *Runner) newLane() *lane {
 	e := r.executor
 	invoker := invoke.New(e.env.Host, e.env, e.env.Limits.WithDefaults().TensorBytes, r.arena)
+	invoker.SetMeter(&r.meter)
 	return &lane{
 		runner: r, invoker: invoker, pool: invoker.Pool(),
 		id: int(e.lanes.Add(1)) - 1, tracer: e.options.Tracer, maxDepth: e.options.CallDepth,

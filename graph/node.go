@@ -179,7 +179,9 @@ func (n *Node) isDirectCall() bool {
 	return n.meta.Body != nil && !n.isOpaque
 }
 
-func (n *Node) isPartitionedCall() bool { return n.Is("PartitionedCall", "StatefulPartitionedCall") }
+func (n *Node) isPartitionedCall() bool {
+	return n.Is("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
+}
 
 // Functions returns the functions that the node can run: its op if it is a direct call, and then
 // those that its attributes hold, in order of attribute name.

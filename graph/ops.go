@@ -84,6 +84,9 @@ func registerFunctionalOps() {
 		opmeta.Register(op.Input("args: Tin").Output("output: Tout").
 			Attr(tin, tout, "f: func", "config: string = ''", "config_proto: string = ''", "executor_type: string = ''"))
 	}
+	// It is a plain call: batching is the server's business, and the other attributes only tune that.
+	opmeta.Register(opmeta.Op("BatchFunction").Input("in_tensors: Tin", "captured_tensors: Tcaptured").Output("out_tensors: Tout").
+		Attr("Tin: list(type) >= 1", "Tcaptured: list(type) >= 0", "Tout: list(type) >= 1", "f: func").Stateful())
 }
 
 func scalarShape(*opmeta.ShapeContext) opmeta.Fact { return opmeta.Shaped() }

@@ -32,6 +32,18 @@ const (
 	Uint64     DType = 23
 )
 
+// The dtypes that only a few ops compute with. A quantized one holds the integers of its size, and an 8-bit float
+// its bits.
+const (
+	QInt8        DType = 11
+	QUint8       DType = 12
+	QInt32       DType = 13
+	QInt16       DType = 15
+	QUint16      DType = 16
+	Float8E5M2   DType = 24
+	Float8E4M3FN DType = 25
+)
+
 // dtypeNames also names the dtypes that only appear in op signatures.
 var dtypeNames = [...]string{
 	"invalid", "float32", "float64", "int32", "uint8", "int16", "int8", "string", "complex64",
@@ -46,6 +58,7 @@ var dtypeSizes = [...]uint8{
 	Bool: 1, Int8: 1, Uint8: 1, Int16: 2, Uint16: 2, Float16: 2, BFloat16: 2,
 	Int32: 4, Uint32: 4, Float32: 4, Int64: 8, Uint64: 8, Float64: 8, Complex64: 8, Complex128: 16,
 	String: referenceSize, Resource: referenceSize, Variant: referenceSize,
+	QInt8: 1, QUint8: 1, QInt16: 2, QUint16: 2, QInt32: 4, Float8E5M2: 1, Float8E4M3FN: 1,
 }
 
 // ParseDType reads a dtype's name, or TensorFlow's "float", "double" or "half".
@@ -85,6 +98,25 @@ func (d DType) Size() int {
 func (d DType) IsPlain() bool { return d.Size() != 0 && !d.holdsPointers() }
 
 func (d DType) holdsPointers() bool { return d == String || d == Resource || d == Variant }
+
+// Storage returns the integer dtype that holds the elements of a quantized dtype or an 8-bit float, and any
+// other dtype as it is.
+func (d DType) Storage() DType {
+	switch d {
+	case QInt8:
+		return Int8
+	case QUint8, Float8E5M2, Float8E4M3FN:
+		return Uint8
+	case QInt16:
+		return Int16
+	case QUint16:
+		return Uint16
+	case QInt32:
+		return Int32
+	default:
+		return d
+	}
+}
 
 // IsFloat reports whether d is a real floating-point type.
 func (d DType) IsFloat() bool { return d == Float32 || d == Float64 || d == Float16 || d == BFloat16 }

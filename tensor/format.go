@@ -4,12 +4,20 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/kfrt/kfrt/internal/float8"
 )
 
-// At returns the element at a flat index as a Go value. Half floats are widened to float32.
+// At returns the element at a flat index as a Go value. Narrow floats are widened to float32.
 // It is for printing and tests: loops should use [Data].
 func (t *Tensor) At(i int) any {
 	switch t.dtype {
+	case Float8E5M2:
+		return float8.E5M2.Widen(Flat[uint8](t)[i])
+	case Float8E4M3FN:
+		return float8.E4M3FN.Widen(Flat[uint8](t)[i])
+	}
+	switch t.dtype.Storage() {
 	case Float32:
 		return Flat[float32](t)[i]
 	case Float64:

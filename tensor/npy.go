@@ -107,16 +107,16 @@ func fortranToRowMajor(data []byte, shape Shape, size int) {
 
 // WriteNPY writes t in NumPy's .npy format. Strings become byte strings, which
 // NumPy pads with zeros, so a string's trailing zero bytes do not survive. NumPy
-// has no bfloat16: it is written as float32.
+// has no bfloat16 or 8-bit floats: they are written as float32, and quantized dtypes as integers.
 func WriteNPY(w io.Writer, t *Tensor) error {
-	if t.DType() == BFloat16 {
+	if t.DType() == BFloat16 || t.DType() == Float8E5M2 || t.DType() == Float8E4M3FN {
 		widened, err := New(Float32, t.Shape()...)
 		if err != nil {
 			return err
 		}
 		wide := Flat[float32](widened)
-		for i, x := range Flat[BF16](t) {
-			wide[i] = x.Float32()
+		for i := range wide {
+			wide[i] = t.At(i).(float32)
 		}
 		t = widened
 	}
@@ -138,7 +138,7 @@ func WriteNPY(w io.Writer, t *Tensor) error {
 		if dtype.Size() == 1 {
 			order = "|"
 		}
-		_, _ = out.Write(encodeNPYHeader(order+npyCodes[dtype], t.Shape()))
+		_, _ = out.Write(encodeNPYHeader(order+npyCodes[dtype.Storage()], t.Shape()))
 		_, _ = out.Write(t.littleEndianBytes())
 	default:
 		return status.Errorf(status.InvalidArgument, "a %v tensor has no .npy form", dtype)

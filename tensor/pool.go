@@ -98,6 +98,19 @@ func (p *Pool) Export(allocator Allocator, t *Tensor) (*Tensor, error) {
 	return exported, err
 }
 
+// Charge makes owner hear when t's last reference is released, with bytes as the buffer's Tag. It is for the
+// memory that strings and handles point to. It returns what t was charged before, and false, doing nothing, for
+// a plain tensor, a view, or one with another owner. Charges of one tensor must not overlap in time.
+func (p *Pool) Charge(t *Tensor, owner Owner, bytes int) (previous int, ok bool) {
+	if t.References() == 0 || t.base != nil || t.buffer.Owner != nil && t.buffer.Owner != owner {
+		return 0, false
+	}
+	previous = t.buffer.Tag
+	t.buffer.Owner = owner
+	t.buffer.Tag = bytes
+	return previous, true
+}
+
 // Release is [Tensor.Release], except that the pool keeps the header.
 func (p *Pool) Release(t *Tensor) {
 	for t != nil && t.drop() {

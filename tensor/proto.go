@@ -73,7 +73,11 @@ func splitStrings(out []string, content []byte) bool {
 }
 
 func fillFromLists(t *Tensor, p *tfpb.TensorProto) {
-	switch t.DType() {
+	if t.DType() == Float8E5M2 || t.DType() == Float8E4M3FN {
+		fillNumbers[uint8](t, p.GetFloat8Val())
+		return
+	}
+	switch t.DType().Storage() {
 	case Float32:
 		fillNumbers[float32](t, p.GetFloatVal())
 	case Float64:

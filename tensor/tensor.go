@@ -202,7 +202,7 @@ func Flat[T any](t *Tensor) []T {
 }
 
 func (t *Tensor) holds(dtype DType) bool {
-	return dtype == t.dtype || dtype == Variant && t.dtype == Resource
+	return dtype == t.dtype.Storage() || dtype == Variant && t.dtype == Resource
 }
 
 func (t *Tensor) readsAs(dtype DType) bool {

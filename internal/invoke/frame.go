@@ -30,10 +30,15 @@ type KernelSpec struct {
 	ConvertInput func(i int, t *tensor.Tensor) (*tensor.Tensor, error)
 	// IsStandIn reports whether an output of another dtype stands for a tensor that its reader will fetch.
 	IsStandIn func(t *tensor.Tensor) bool
+
+	hasPayloads bool
 }
 
 // NewKernel wraps a spec. The fields are hidden because fallback.Kernel has this type's layout.
-func NewKernel(spec KernelSpec) *Kernel { return &Kernel{spec} }
+func NewKernel(spec KernelSpec) *Kernel {
+	spec.hasPayloads = spec.isMetered()
+	return &Kernel{spec}
+}
 
 // Spec returns the kernel's description, which must not be changed.
 func (k *Kernel) Spec() *KernelSpec { return &k.spec }
@@ -46,8 +51,10 @@ type Frame struct {
 	Call        context.Context
 	// Scratch gives the memory of intermediate tensors.
 	Scratch tensor.Allocator
-	Pool    tensor.Pool
-	Loop    hostctx.Loop
+	// Meter is nil outside a call.
+	Meter *Meter
+	Pool  tensor.Pool
+	Loop  hostctx.Loop
 	// Locals holds one reusable value of each type that a kernel has asked for.
 	Locals map[any]any
 	// IsForHost is set while the outputs will leave the call.
@@ -112,6 +119,9 @@ func (f *Frame) finish(err error) error {
 		if t := f.Outputs[i]; t == nil || t.DType() != k.OutputTypes[i] {
 			err = f.checkOutput(i)
 		}
+	}
+	if err == nil && k.hasPayloads {
+		err = f.meterPayloads()
 	}
 	if err != nil {
 		err = status.WithNode(err, k.Name, k.Op)

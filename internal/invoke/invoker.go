@@ -25,8 +25,13 @@ func New(host *hostctx.Host, environment any, maxTensorBytes int, scratch tensor
 
 // sibling returns a new invoker for the same environment.
 func (f *Frame) sibling(scratch tensor.Allocator) *Invoker {
-	return New(f.Host, f.Environment, f.Pool.MaxBytes, scratch)
+	v := New(f.Host, f.Environment, f.Pool.MaxBytes, scratch)
+	v.SetMeter(f.Meter)
+	return v
 }
+
+// SetMeter sets what counts the strings, lists and tables of the kernels.
+func (v *Invoker) SetMeter(meter *Meter) { v.frame.Meter = meter }
 
 // SetContext sets the context that kernels see from now on.
 func (v *Invoker) SetContext(ctx context.Context) { v.frame.Call = ctx }

@@ -3,6 +3,7 @@ package lookupops
 import (
 	"bytes"
 
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
 	"github.com/kfrt/kfrt/status"
@@ -17,6 +18,8 @@ type entries struct {
 	// used counts the rows ever given out, and free holds those whose keys were removed.
 	used int
 	free []int
+	// payload is the size of the text in the rows.
+	payload int
 }
 
 func (e *entries) size() int { return e.used - len(e.free) }
@@ -56,8 +59,26 @@ func (e *entries) makeRoom(more, limit int) (err error) {
 // insert writes the row of each key to rows. The last value of a key wins, and reserved keys are skipped.
 func (e *entries) insert(rows []int, keys, values *tensor.Tensor) {
 	e.index.add(rows, keys, e.newRow)
-	strided.Scatter(e.keys, keys, rows, e.keys.Dim(1))
-	strided.Scatter(e.values, values, rows, e.values.Dim(1))
+	e.store(e.keys, keys, rows)
+	e.store(e.values, values, rows)
+}
+
+func (e *entries) store(matrix, source *tensor.Tensor, rows []int) {
+	width := matrix.Dim(1)
+	if matrix.DType().IsPlain() {
+		strided.Scatter(matrix, source, rows, width)
+		return
+	}
+	for i, row := range rows {
+		if row >= 0 {
+			e.payload += invoke.PayloadBytes(source, i*width, width) - rowPayload(matrix, row)
+			tensor.Copy(matrix, row*width, source, i*width, width)
+		}
+	}
+}
+
+func rowPayload(matrix *tensor.Tensor, row int) int {
+	return invoke.PayloadBytes(matrix, row*matrix.Dim(1), matrix.Dim(1))
 }
 
 func (e *entries) remove(rows []int, keys *tensor.Tensor) {
@@ -65,6 +86,7 @@ func (e *entries) remove(rows []int, keys *tensor.Tensor) {
 	for _, row := range rows {
 		if row >= 0 {
 			e.free = append(e.free, row)
+			e.payload -= rowPayload(e.keys, row) + rowPayload(e.values, row)
 			strided.Clear(e.keys, row*e.keys.Dim(1), e.keys.Dim(1))
 			strided.Clear(e.values, row*e.values.Dim(1), e.values.Dim(1))
 		}

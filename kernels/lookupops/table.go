@@ -83,6 +83,19 @@ type table struct {
 	entries *entries
 }
 
+// PayloadBytes implements [invoke.Sized]. A static table is one of the model's weights, and no call's memory.
+func (t *table) PayloadBytes() int {
+	if t.kind == static {
+		return 0
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.entries == nil {
+		return 0
+	}
+	return t.entries.payload + len(t.entries.keys.Bytes()) + len(t.entries.values.Bytes())
+}
+
 // locate returns the row of each key, in scratch memory. The caller holds the lock.
 func (t *table) locate(ctx *fallback.OpKernelContext, keys *tensor.Tensor) ([]int, error) {
 	if t.entries == nil {

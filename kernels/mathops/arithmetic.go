@@ -3,6 +3,10 @@ package mathops
 import (
 	"math"
 
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/kernels/internal/broadcast"
+	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/textkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -35,9 +39,28 @@ func init() {
 	registerComplexArithmetic[complex64]()
 	registerComplexArithmetic[complex128]()
 	registerBinary("Add", loopCost, add[uint8])
-	registerBinary("Add", functionCost, add[string])
+	register[string]("Add", fallback.FactoryOf(concatenate))
 	registerBinary("SquaredDifference", loopCost, squaredDifference[int32])
 	registerBinary("SquaredDifference", loopCost, squaredDifference[int64])
+}
+
+var concatenation = broadcast.Binary[string, string]{Vectors: add[string], Cost: functionCost}
+
+// concatenate is Add for strings. Broadcasting repeats each operand's text, so it checks the size first.
+func concatenate(ctx *fallback.OpKernelContext) error {
+	plan, err := broadcast.NewPlan(ctx, ctx.Input(0).Shape(), ctx.Input(1).Shape())
+	if err != nil {
+		return err
+	}
+	size := 0
+	for _, operand := range ctx.Inputs() {
+		repeats := plan.Shape().Len() / max(operand.Len(), 1)
+		size = kernelkit.AddSizes(size, kernelkit.MultiplySizes(textkit.Size(tensor.Flat[string](operand)), repeats))
+	}
+	if err := textkit.CheckSize(ctx, size); err != nil {
+		return err
+	}
+	return concatenation.Compute(ctx)
 }
 
 // sizeArithmetic returns the shape function of an operator that also follows the elements of short integer

@@ -2,6 +2,7 @@ package mathops
 
 import (
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/float8"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
@@ -36,7 +37,7 @@ func newCast(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if from == to {
 		return &cast{}, nil
 	}
-	if !from.IsPlain() || !to.IsPlain() {
+	if !isCastable(from) || !isCastable(to) {
 		return nil, status.Errorf(status.Unimplemented, "a cast from %s to %s is not supported", from, to)
 	}
 	var truncates bool
@@ -48,6 +49,11 @@ func newCast(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		steps = append(steps, step)
 	}
 	return &cast{appendCastSteps(steps, kernelkit.Table(c), from, to)}, nil
+}
+
+// isCastable leaves out the quantized dtypes, as TensorFlow does.
+func isCastable(dtype tensor.DType) bool {
+	return dtype.IsPlain() && floatOf(dtype).Storage() == floatOf(dtype)
 }
 
 func (k *cast) Compute(ctx *fallback.OpKernelContext) (err error) {
@@ -99,7 +105,7 @@ func appendCastSteps(steps []castStep, t *simd.Table, from, to tensor.DType) []c
 // floatOf returns the float through which a dtype is converted, or the dtype itself if it needs none.
 func floatOf(dtype tensor.DType) tensor.DType {
 	switch dtype {
-	case tensor.Float16, tensor.BFloat16, tensor.Complex64:
+	case tensor.Float16, tensor.BFloat16, tensor.Float8E5M2, tensor.Float8E4M3FN, tensor.Complex64:
 		return tensor.Float32
 	case tensor.Complex128:
 		return tensor.Float64
@@ -129,6 +135,14 @@ func specialStep(t *simd.Table, from, to tensor.DType) (castStep, bool) {
 		return newStep(to, cost, t.FloatToHalf), true
 	case pair{tensor.Float32, tensor.BFloat16}:
 		return newStep(to, cost, t.FloatToBFloat16), true
+	case pair{tensor.Float32, tensor.Float8E5M2}:
+		return newStep(to, functionCost, each(float8.E5M2.Round)), true
+	case pair{tensor.Float32, tensor.Float8E4M3FN}:
+		return newStep(to, functionCost, each(float8.E4M3FN.Round)), true
+	case pair{tensor.Float8E5M2, tensor.Float32}:
+		return newStep(to, functionCost, each(float8.E5M2.Widen)), true
+	case pair{tensor.Float8E4M3FN, tensor.Float32}:
+		return newStep(to, functionCost, each(float8.E4M3FN.Widen)), true
 	case pair{tensor.Float32, tensor.Complex64}:
 		return newStep(to, loopCost, toComplex[float32, complex64]), true
 	case pair{tensor.Float64, tensor.Complex128}:
@@ -196,6 +210,14 @@ func realStepFrom[S tensor.Real](to tensor.DType) castStep {
 func convert[S, D tensor.Real](dst []D, src []S) {
 	for i, v := range src {
 		dst[i] = D(v)
+	}
+}
+
+func each[S, D any](convert func(S) D) func(dst []D, src []S) {
+	return func(dst []D, src []S) {
+		for i, v := range src {
+			dst[i] = convert(v)
+		}
 	}
 }
 

@@ -29,15 +29,18 @@ func init() {
 		name := kernelkit.Define(op.Output("output: T"), factory, fallback.TypeConstraint("T", tensor.Float32, tensor.Float64, tensor.Int32))
 		fallback.RegisterKernel(name, kernelkit.ViaFloat32, fallback.TypeConstraint("T", kernelkit.Halves...))
 	}
-	define := func(forwardOp string, kind window.Convolution, backwardOp *opmeta.Builder, attrs ...string) {
+	define := func(forwardOp, filterOp string, kind window.Convolution, backwardOp *opmeta.Builder, attrs ...string) {
 		register(opmeta.Op(forwardOp).Input("input: T", "filter: T").Attr(attrs...).Shape(kind.Shape).Cost(kind.Cost), plainForward(kind))
 		register(backwardOp.Input("filter: T", "out_backprop: T").Attr(attrs...).Shape(backwardShape(kind)).Cost(backwardCost(kind)), plainBackward(kind))
+		register(opmeta.Op(filterOp).Input("input: T", "filter_sizes: int32", "out_backprop: T").Attr(attrs...).Shape(kernelkit.ShapeIn(1)),
+			plainFilterGradient(kind))
 	}
-	define("Conv2D", fused.Planar, opmeta.Op("Conv2DBackpropInput").Input("input_sizes: int32"),
+	define("Conv2D", "Conv2DBackpropFilter", fused.Planar, opmeta.Op("Conv2DBackpropInput").Input("input_sizes: int32"),
 		slices.Concat([]string{floatsOrInts, cudnn}, planar)...)
-	define("DepthwiseConv2dNative", fused.Depthwise, opmeta.Op("DepthwiseConv2dNativeBackpropInput").Input("input_sizes: int32"),
+	define("DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter", fused.Depthwise,
+		opmeta.Op("DepthwiseConv2dNativeBackpropInput").Input("input_sizes: int32"),
 		slices.Concat([]string{floats}, planar)...)
-	define("Conv3D", window.Convolution{Dims: 3},
+	define("Conv3D", "Conv3DBackpropFilterV2", window.Convolution{Dims: 3},
 		opmeta.Op("Conv3DBackpropInputV2").Input("input_sizes: Tshape").Attr("Tshape: {int32, int64} = DT_INT32"),
 		slices.Concat([]string{floats}, volumetric)...)
 	fallback.RegisterKernel(fused.OpConv, fusedForward(fused.Planar))

@@ -3,7 +3,6 @@ package nnops
 import (
 	"cmp"
 	"math"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/simd"
@@ -18,9 +17,9 @@ func init() {
 		return opmeta.Op(name).Input("inputs: float").Output("outputs: float").Attr("num_bits: int = 8", "narrow_range: bool = false").
 			SameShapeAs(0)
 	}
-	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxArgs").Attr("min: float = -6.0", "max: float = 6.0"), newFakeQuant)
-	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxVars").Input("min: float", "max: float"), newFakeQuant)
-	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxVarsPerChannel").Input("min: float", "max: float"), newFakeQuant)
+	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxArgs").Attr("min: float = -6.0", "max: float = 6.0"), rangeInAttrs.newKernel)
+	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxVars").Input("min: float", "max: float"), rangeInInputs.newKernel)
+	kernelkit.Define(fakeQuantOp("FakeQuantWithMinMaxVarsPerChannel").Input("min: float", "max: float"), rangePerChannel.newKernel)
 }
 
 // fakeQuant rounds to evenly spaced levels, as quantisation-aware training does.
@@ -29,12 +28,20 @@ type fakeQuant struct {
 	// The levels are numbered from first to last.
 	first, last float32
 	// The range, unless it comes from inputs.
-	low, high  float32
-	perChannel bool
+	low, high float32
+	source    rangeSource
 }
 
-func newFakeQuant(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &fakeQuant{table: kernelkit.Table(c), perChannel: strings.HasSuffix(c.Op(), "PerChannel")}
+type rangeSource uint8
+
+const (
+	rangeInAttrs rangeSource = iota
+	rangeInInputs
+	rangePerChannel
+)
+
+func (source rangeSource) newKernel(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	k := &fakeQuant{table: kernelkit.Table(c), source: source}
 	var (
 		bits   int
 		narrow bool
@@ -49,7 +56,7 @@ func newFakeQuant(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if narrow {
 		k.first = 1
 	}
-	if c.NumInputs() > 1 {
+	if source != rangeInAttrs {
 		return k, nil
 	}
 	err := cmp.Or(c.GetAttr("min", &k.low), c.GetAttr("max", &k.high))
@@ -62,14 +69,14 @@ func newFakeQuant(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 // ranges returns the bounds of each channel.
 func (k *fakeQuant) ranges(ctx *fallback.OpKernelContext) (lows, highs []float32, err error) {
 	switch {
-	case ctx.NumInputs() == 1:
+	case k.source == rangeInAttrs:
 		bounds, err := fallback.Scratch[float32](ctx, 2)
 		if err != nil {
 			return nil, nil, err
 		}
 		bounds[0], bounds[1] = k.low, k.high
 		return bounds[:1], bounds[1:], nil
-	case !k.perChannel:
+	case k.source == rangeInInputs:
 		err = cmp.Or(kernelkit.CheckRank(ctx.Input(1), "min", 0), kernelkit.CheckRank(ctx.Input(2), "max", 0))
 	case ctx.Input(0).Rank() == 0:
 		err = kernelkit.CheckMinRank(ctx.Input(0), "inputs", 1)

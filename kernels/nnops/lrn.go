@@ -2,6 +2,7 @@ package nnops
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/simd"
@@ -55,11 +56,16 @@ func (k *responseNorm) Compute(ctx *fallback.OpKernelContext) error {
 		taps[i] = i
 	}
 	cost := float64(channels) * (2*expCost + float64(len(taps))*vectorCost)
-	return fallback.Parallel(ctx, len(out)/channels, cost, responseNormJob{k, out, tensor.Flat[float32](input), squares, taps, channels})
+	job := responseNormJob{k, ctx.Context(), out, tensor.Flat[float32](input), squares, taps, channels}
+	return cmp.Or(fallback.Parallel(ctx, len(out)/channels, cost, job), ctx.Context().Err())
 }
+
+// sumsPerCheck is how much work is done between two looks at the context.
+const sumsPerCheck = 1 << 22
 
 type responseNormJob struct {
 	*responseNorm
+	call     context.Context
 	out, in  []float32
 	squares  []float32 // for each worker, one pixel's squares between margins of zeros
 	taps     []int
@@ -72,7 +78,15 @@ func (j responseNormJob) Run(worker, lo, hi int) {
 	out, in := j.out[lo*j.channels:hi*j.channels], j.in[lo*j.channels:]
 	for pixel := 0; pixel < len(out); pixel += j.channels {
 		j.table.Square(padded[margin:][:j.channels], in[pixel:])
-		j.table.SumTaps(out[pixel:][:j.channels], padded, j.taps, j.channels, 0, j.alpha)
+		// One pixel's work grows with the square of its channels.
+		step := max(sumsPerCheck/len(j.taps), 1)
+		for first := 0; first < j.channels; first += step {
+			if first > 0 && j.call.Err() != nil {
+				return
+			}
+			count := min(step, j.channels-first)
+			j.table.SumTaps(out[pixel+first:][:count], padded[first:], j.taps, count, 0, j.alpha)
+		}
 	}
 	j.table.Add.VectorScalar(out, out, j.bias)
 	switch j.beta {

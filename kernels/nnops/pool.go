@@ -3,7 +3,6 @@ package nnops
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/window"
@@ -18,14 +17,16 @@ const (
 	imageFormats = "data_format: {'NHWC', 'NCHW'} = 'NHWC'"
 )
 
-var imageWindow = []string{"ksize: list(int) >= 4", "strides: list(int) >= 4"}
+var (
+	imageWindow  = []string{"ksize: list(int) >= 4", "strides: list(int) >= 4"}
+	volumeWindow = []string{"ksize: list(int) >= 5", "strides: list(int) >= 5", plainPadding, "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"}
+)
 
 func init() {
 	const (
 		maxTypes   = "T: {half, bfloat16, float, double, int32, int64, uint8, int16, int8, uint16, qint8} = DT_FLOAT"
 		maxFormats = "data_format: {'NHWC', 'NCHW', 'NCHW_VECT_C'} = 'NHWC'"
 	)
-	volumeWindow := []string{"ksize: list(int) >= 5", "strides: list(int) >= 5", plainPadding, "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"}
 	defineWithHalves(opmeta.Op("MaxPool").Input("input: T").Output("output: T").Attr(maxTypes).Attr(imageWindow...).
 		Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}", "explicit_paddings: list(int) = []", maxFormats).Shape(poolShape(2)))
 	defineWithHalves(opmeta.Op("MaxPoolV2").Input("input: T", "ksize: int32", "strides: int32").Output("output: T").
@@ -36,7 +37,7 @@ func init() {
 		Shape(poolShape(2)))
 	defineWithHalves(opmeta.Op("AvgPool3D").Input("input: T").Output("output: T").Attr(volumeWindow...).Attr(floatTypes).
 		Shape(poolShape(3)))
-	register[float32](newMaxPool[float32], "MaxPool3D")
+	register[float32](poolFactory[float32](poolKind{dims: 3}), "MaxPool3D")
 }
 
 func poolShape(dims int) opmeta.ShapeFunc {
@@ -63,27 +64,25 @@ type pool[T tensor.Real] struct {
 	sizes, strides []int
 }
 
-func newMaxPool[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	return newPool[T](c, false)
+// poolKind tells the pooling ops apart.
+type poolKind struct {
+	dims    int
+	average bool
 }
 
-func newAvgPool[T tensor.Float](c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	return newPool[T](c, true)
+func poolFactory[T tensor.Real](kind poolKind) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return newPool[T](c, kind) }
 }
 
-func newPool[T tensor.Real](c *fallback.OpKernelConstruction, average bool) (fallback.OpKernel, error) {
-	k := &pool[T]{loops: newPoolLoops[T](kernelkit.Table(c)), average: average}
-	dims := 2
-	if strings.HasSuffix(c.Op(), "3D") {
-		dims = 3
-	}
+func newPool[T tensor.Real](c *fallback.OpKernelConstruction, kind poolKind) (*pool[T], error) {
+	k := &pool[T]{loops: newPoolLoops[T](kernelkit.Table(c)), average: kind.average}
 	if c.HasAttr("ksize") {
 		if err := cmp.Or(c.GetAttr("ksize", &k.sizes), c.GetAttr("strides", &k.strides)); err != nil {
 			return nil, err
 		}
 	}
 	var err error
-	k.spec, err = window.ReadLayout(c.Attrs(), dims)
+	k.spec, err = window.ReadLayout(c.Attrs(), kind.dims)
 	return k, err
 }
 
@@ -92,21 +91,14 @@ func (k *pool[T]) Compute(ctx *fallback.OpKernelContext) error {
 	spec := k.spec
 	sizes := k.sizes
 	strides := k.strides
-	if ctx.NumInputs() > 1 {
+	if sizes == nil {
 		sizes = kernelkit.SmallInts(ctx.Input(1))
 		strides = kernelkit.SmallInts(ctx.Input(2))
 	}
 	if !k.average && spec.Dims == 2 && !spec.ChannelsFirst && len(sizes) == 4 && sizes[3] > 1 {
 		return k.acrossChannels(ctx, sizes, strides)
 	}
-	size, err := spec.Spatial("ksize", sizes)
-	if err != nil {
-		return err
-	}
-	if spec.Strides, err = spec.Spatial("strides", strides); err != nil {
-		return err
-	}
-	g, err := spec.Resolve(input.Shape(), size)
+	g, err := k.resolve(input.Shape(), sizes, strides)
 	if err != nil {
 		return err
 	}
@@ -120,8 +112,24 @@ func (k *pool[T]) Compute(ctx *fallback.OpKernelContext) error {
 	return k.channelsLast(ctx, g, out, tensor.Flat[T](input))
 }
 
+func (k *pool[T]) resolve(input tensor.Shape, sizes, strides []int) (g window.Geometry, err error) {
+	spec := k.spec
+	size, err := spec.Spatial("ksize", sizes)
+	if err != nil {
+		return g, err
+	}
+	if spec.Strides, err = spec.Spatial("strides", strides); err != nil {
+		return g, err
+	}
+	return spec.Resolve(input, size)
+}
+
+func mostTaps(g *window.Geometry) int {
+	return min(g.Depth.Size, g.Depth.In) * min(g.Height.Size, g.Height.In) * min(g.Width.Size, g.Width.In)
+}
+
 func (k *pool[T]) channelsLast(ctx *fallback.OpKernelContext, g window.Geometry, out, in []T) error {
-	mostTaps := min(g.Depth.Size, g.Depth.In) * min(g.Height.Size, g.Height.In) * min(g.Width.Size, g.Width.In)
+	mostTaps := mostTaps(&g)
 	taps, err := fallback.Scratch[int](ctx, kernelkit.MultiplySizes(mostTaps, ctx.Host().Threads()))
 	if err != nil {
 		return err

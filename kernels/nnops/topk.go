@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -20,8 +19,8 @@ func init() {
 		Attr(sorted, realTypes, "Tk: {int16, int32, int64} = DT_INT32", "index_type: {int16, int32, int64} = DT_INT32").
 		Shapes(topKShapes).CostPerElement(kernelkit.LoopOperations))
 	defineWithHalves(opmeta.Op("NthElement").Input("input: T", "n: int32").Output("values: T").Attr("reverse: bool = false", realTypes))
-	kernelkit.Define(opmeta.Op("InTopK").Input("predictions: float", "targets: T").Output("precision: bool").Attr("k: int", targetTypes), newInTopK)
-	kernelkit.Define(opmeta.Op("InTopKV2").Input("predictions: float", "targets: T", "k: T").Output("precision: bool").Attr(targetTypes), newInTopK)
+	kernelkit.Define(opmeta.Op("InTopK").Input("predictions: float", "targets: T").Output("precision: bool").Attr("k: int", targetTypes), newInTopK(true))
+	kernelkit.Define(opmeta.Op("InTopKV2").Input("predictions: float", "targets: T", "k: T").Output("precision: bool").Attr(targetTypes), newInTopK(false))
 }
 
 func topKShapes(c *opmeta.ShapeContext) []opmeta.Fact {
@@ -30,8 +29,8 @@ func topKShapes(c *opmeta.ShapeContext) []opmeta.Fact {
 }
 
 // withK returns a kernel that passes compute the attribute k, or else the last input.
-func withK(c *fallback.OpKernelConstruction, compute func(ctx *fallback.OpKernelContext, k int) error) (fallback.OpKernel, error) {
-	if !strings.HasSuffix(c.Op(), "V2") {
+func withK(c *fallback.OpKernelConstruction, isAttr bool, compute func(ctx *fallback.OpKernelContext, k int) error) (fallback.OpKernel, error) {
+	if isAttr {
 		var k int
 		err := c.GetAttr("k", &k)
 		return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error { return compute(ctx, k) }), err
@@ -46,8 +45,8 @@ func withK(c *fallback.OpKernelConstruction, compute func(ctx *fallback.OpKernel
 }
 
 // newTopK makes a kernel that always sorts, since that is one of the orders that sorted=false allows.
-func newTopK[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	return withK(c, topK[T])
+func newTopK[T tensor.Real](kIsAttr bool) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return withK(c, kIsAttr, topK[T]) }
 }
 
 func topK[T tensor.Real](ctx *fallback.OpKernelContext, k int) error {
@@ -178,7 +177,9 @@ func (j nthElementJob[T]) Run(worker, lo, hi int) {
 	}
 }
 
-func newInTopK(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return withK(c, inTopK) }
+func newInTopK(kIsAttr bool) fallback.Factory {
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return withK(c, kIsAttr, inTopK) }
+}
 
 func inTopK(ctx *fallback.OpKernelContext, k int) error {
 	predictions := ctx.Input(0)

@@ -51,16 +51,19 @@ func register[T any](factory fallback.Factory, ops ...string) {
 
 // registerReal registers the kernels that need only comparison and addition.
 func registerReal[T tensor.Real]() {
-	register[T](newMaxPool[T], "MaxPool", "MaxPoolV2")
+	register[T](poolFactory[T](poolKind{dims: 2}), "MaxPool", "MaxPoolV2")
 	register[T](newArgmaxPool[T], "MaxPoolWithArgmax")
 	register[T](newDilation[T], "Dilation2D")
-	register[T](newTopK[T], "TopK", "TopKV2")
+	register[T](newTopK[T](true), "TopK")
+	register[T](newTopK[T](false), "TopKV2")
 	register[T](newNthElement[T], "NthElement")
 }
 
 func registerFloat[T tensor.Float]() {
 	registerReal[T]()
-	register[T](newAvgPool[T], "AvgPool", "AvgPool3D")
+	register[T](poolFactory[T](poolKind{dims: 2, average: true}), "AvgPool")
+	register[T](poolFactory[T](poolKind{dims: 3, average: true}), "AvgPool3D")
+	registerPoolGradients[T]()
 	register[T](withLoops(softmax[T]), "Softmax")
 	register[T](withLoops(logSoftmax[T]), "LogSoftmax")
 	register[T](withLoops(crossEntropy[T]), "SoftmaxCrossEntropyWithLogits")

@@ -57,7 +57,14 @@ func (k *csvDecoder) Compute(ctx *fallback.OpKernelContext) (err error) {
 		}
 	}
 	fields := make([]string, 0, len(outputs)+1)
+	escapedBytes := 0
 	for row, record := range tensor.Flat[string](records) {
+		if strings.Contains(record, `""`) { // Only such fields are copied.
+			escapedBytes += len(record)
+			if err := textkit.CheckSize(ctx, escapedBytes); err != nil {
+				return err
+			}
+		}
 		if fields, err = k.appendFields(fields[:0], record); err == nil {
 			err = k.store(outputs, row, fields, defaults)
 		}

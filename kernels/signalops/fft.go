@@ -1,6 +1,8 @@
 package signalops
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
@@ -120,8 +122,12 @@ func (k *fft) Compute(ctx *fallback.OpKernelContext) error {
 				return err
 			}
 		}
-		job := lineJob{pass: p, dst: dst, src: src, n: n, dstLen: shape[axis], srcLen: src.Dim(axis), stride: shape[axis+1:].Len()}
-		if err = fallback.Parallel(ctx, dst.Len()/job.dstLen, transformCost(n), job); err != nil {
+		job := lineJob{pass: p, call: ctx.Context(), dst: dst, src: src, n: n, dstLen: shape[axis], srcLen: src.Dim(axis), stride: shape[axis+1:].Len()}
+		lines := dst.Len() / job.dstLen
+		if err := checkMemory(ctx, n, lines); err != nil {
+			return err
+		}
+		if err := cmp.Or(fallback.Parallel(ctx, lines, transformCost(n), job), job.call.Err()); err != nil {
 			return err
 		}
 		src = dst
@@ -132,6 +138,7 @@ func (k *fft) Compute(ctx *fallback.OpKernelContext) error {
 // lineJob transforms [outer, srcLen, stride] into [outer, dstLen, stride]. An item is one line along the middle.
 type lineJob struct {
 	pass
+	call                      context.Context
 	dst, src                  *tensor.Tensor
 	n, dstLen, srcLen, stride int
 }
@@ -146,19 +153,19 @@ func (j lineJob) Run(_, lo, hi int) {
 		switch j.direction {
 		case forward:
 			from.loadComplexes(p.bins)
-			p.transform(p.bins)
+			p.transform(j.call, p.bins)
 			to.storeComplexes(p.bins, 1)
 		case inverse:
 			from.loadComplexes(p.bins)
-			p.transform.invert(p.bins)
+			p.transform.invert(j.call, p.bins)
 			to.storeComplexes(p.bins, 1/float64(j.n))
 		case fromReal:
 			from.loadReals(p.samples)
-			p.forwardReal()
+			p.forwardReal(j.call)
 			to.storeComplexes(p.halfSpectrum(), 1)
 		case toReal:
 			from.loadComplexes(p.halfSpectrum())
-			p.inverseReal()
+			p.inverseReal(j.call)
 			to.storeReals(p.samples, 1/float64(j.n))
 		}
 	}

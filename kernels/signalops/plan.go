@@ -1,9 +1,13 @@
 package signalops
 
 import (
+	"context"
 	"math"
 	"math/cmplx"
 	"sync"
+
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/status"
 )
 
 // plan transforms lines of one length, in its own buffers. It serves one goroutine at a time. Inverse
@@ -24,6 +28,19 @@ type plan struct {
 type planCache struct {
 	isReal bool
 	idle   sync.Pool
+}
+
+// checkMemory refuses lines whose plans, one for each thread, would exceed the limit on a call.
+func checkMemory(ctx *fallback.OpKernelContext, n, lines int) error {
+	const shortLine, elementBytes = 1 << 10, 16
+	if n <= shortLine {
+		return nil
+	}
+	bytes := elementBytes * (2*float64(n) + transformElements(n)) * float64(min(lines, ctx.Host().Threads()))
+	if limit := ctx.Limits().CallBytes; bytes > float64(limit) {
+		return status.Errorf(status.ResourceExhausted, "a transform of length %d needs %.0f bytes, which exceed the limit of %d bytes per call", n, bytes, limit)
+	}
+	return nil
 }
 
 func (c *planCache) take(n int) *plan {
@@ -52,19 +69,19 @@ func (c *planCache) giveBack(p *plan) { c.idle.Put(p) }
 func (p *plan) halfSpectrum() []complex128 { return p.bins[:p.n/2+1] }
 
 // forwardReal transforms the samples into the half spectrum.
-func (p *plan) forwardReal() {
+func (p *plan) forwardReal(call context.Context) {
 	if p.twiddles == nil {
 		for i, sample := range p.samples {
 			p.bins[i] = complex(sample, 0)
 		}
-		p.transform(p.bins)
+		p.transform(call, p.bins)
 		return
 	}
 	half, bins := p.n/2, p.bins
 	for i := range half {
 		bins[i] = complex(p.samples[2*i], p.samples[2*i+1])
 	}
-	p.transform(bins[:half])
+	p.transform(call, bins[:half])
 	bins[half] = bins[0]
 	for k, twiddle := range p.twiddles {
 		low, high := bins[k], cmplx.Conj(bins[half-k])
@@ -74,13 +91,13 @@ func (p *plan) forwardReal() {
 }
 
 // inverseReal transforms the half spectrum into the samples.
-func (p *plan) inverseReal() {
+func (p *plan) inverseReal(call context.Context) {
 	half, bins := p.n/2, p.bins
 	if p.twiddles == nil {
 		for k := half + 1; k < p.n; k++ {
 			bins[k] = cmplx.Conj(bins[p.n-k])
 		}
-		p.transform.invert(bins)
+		p.transform.invert(call, bins)
 		for i, bin := range bins {
 			p.samples[i] = real(bin)
 		}
@@ -92,7 +109,7 @@ func (p *plan) inverseReal() {
 		even, odd := low+high, (low-high)*1i*cmplx.Conj(twiddle)
 		bins[k], bins[half-k] = even+odd, cmplx.Conj(even-odd)
 	}
-	p.transform.invert(bins[:half])
+	p.transform.invert(call, bins[:half])
 	for i, pair := range bins[:half] {
 		p.samples[2*i], p.samples[2*i+1] = real(pair), imag(pair)
 	}

@@ -2,6 +2,7 @@ package signalops
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"sync"
 
@@ -62,11 +63,16 @@ func (k *spectrogram) Compute(ctx *fallback.OpKernelContext) error {
 	if job.out, err = kernelkit.Output[float32](ctx, 0, job.channels, job.frames, job.n/2+1); err != nil {
 		return err
 	}
-	return fallback.Parallel(ctx, job.channels*job.frames, transformCost(job.n), job)
+	if err := checkMemory(ctx, job.n, job.channels*job.frames); err != nil {
+		return err
+	}
+	job.call = ctx.Context()
+	return cmp.Or(fallback.Parallel(ctx, job.channels*job.frames, transformCost(job.n), job), job.call.Err())
 }
 
 // spectrogramJob has the frames of every channel for items.
 type spectrogramJob struct {
+	call                context.Context
 	kernel              *spectrogram
 	out, audio          []float32
 	channels, frames, n int
@@ -84,7 +90,7 @@ func (j spectrogramJob) Run(_, lo, hi int) {
 		for i, weight := range window {
 			p.samples[i] = float64(audio[i*j.channels]) * weight
 		}
-		p.forwardReal()
+		p.forwardReal(j.call)
 		out := j.out[item*len(bins):]
 		for i, bin := range bins {
 			power := real(bin)*real(bin) + imag(bin)*imag(bin)

@@ -1,42 +1,35 @@
 package signalops
 
 import (
+	"context"
 	"math"
 	"math/bits"
 	"math/cmplx"
 	"slices"
-
-	"gonum.org/v1/gonum/dsp/fourier"
 )
 
-const (
-	// longestRadixTransform bounds the use of gonum's quickest routines, whose errors grow with the length.
-	longestRadixTransform = 4096
-	// largestDirectFactor is the prime up to which gonum, which is quadratic in a length's prime factors, is
-	// quicker than Bluestein's detour.
-	largestDirectFactor = 61
-)
-
-// transform replaces a line of one length by its Fourier transform. It serves one goroutine at a time.
-type transform func(line []complex128)
+// transform replaces a line of one length by its Fourier transform. It serves one goroutine at a time, and gives
+// up on a long line when the call has ended.
+type transform func(call context.Context, line []complex128)
 
 func newTransform(n int) transform {
-	switch isRadix := n == nextPowerOfTwo(n) && n <= longestRadixTransform; {
-	case isRadix && bits.TrailingZeros(uint(n))%2 == 0:
-		return func(line []complex128) { fourier.CoefficientsRadix4(line) }
-	case isRadix:
-		return func(line []complex128) { fourier.CoefficientsRadix2(line) }
-	case hasLargeFactor(n):
-		return newBluestein(n)
-	default:
-		mixedRadix := fourier.NewCmplxFFT(n)
-		return func(line []complex128) { mixedRadix.Coefficients(line, line) }
+	if radices, ok := radicesOf(n); ok {
+		return newStockham(n, radices).apply
 	}
+	return newBluestein(n)
+}
+
+// transformElements returns how many complex numbers a transform keeps.
+func transformElements(n int) float64 {
+	if _, ok := radicesOf(n); ok {
+		return 2 * float64(n)
+	}
+	return float64(n) + 4*float64(nextPowerOfTwo(2*n-1))
 }
 
 // invert undoes the transform, but for a factor of the length.
-func (t transform) invert(line []complex128) {
-	t(line)
+func (t transform) invert(call context.Context, line []complex128) {
+	t(call, line)
 	slices.Reverse(line[1:])
 }
 
@@ -44,15 +37,6 @@ func (t transform) invert(line []complex128) {
 func transformCost(n int) float64 { return float64(n) * float64(bits.Len(uint(n))) }
 
 func nextPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
-
-func hasLargeFactor(n int) bool {
-	for factor := 2; factor <= largestDirectFactor; factor++ {
-		for n%factor == 0 {
-			n /= factor
-		}
-	}
-	return n > 1
-}
 
 // newBluestein computes a transform of any length as a convolution with a chirp, at a length that is a power
 // of two. It rests on jk = (j² + k² - (k-j)²)/2.
@@ -68,17 +52,17 @@ func newBluestein(n int) transform {
 		filter[i] = cmplx.Conj(chirp[i]) / complex(float64(m), 0)
 		filter[(m-i)%m] = filter[i]
 	}
-	longer(filter)
-	return func(line []complex128) {
+	longer(context.Background(), filter)
+	return func(call context.Context, line []complex128) {
 		for i, v := range line {
 			padded[i] = v * chirp[i]
 		}
 		clear(padded[n:])
-		longer(padded)
+		longer(call, padded)
 		for i, v := range filter {
 			padded[i] *= v
 		}
-		longer.invert(padded)
+		longer.invert(call, padded)
 		for i, v := range chirp {
 			line[i] = padded[i] * v
 		}

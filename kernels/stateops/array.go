@@ -20,6 +20,13 @@ type tensorArray struct {
 	isClosed bool
 }
 
+// PayloadBytes implements [invoke.Sized].
+func (a *tensorArray) PayloadBytes() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.payloadBytes()
+}
+
 type arrayOptions struct{ grows, clearsAfterRead, hasIdenticalShapes bool }
 
 const unknownShape = "shape = { unknown_rank: true }"

@@ -18,6 +18,9 @@ type tensorList struct {
 	maxItems int
 }
 
+// PayloadBytes implements [invoke.Sized].
+func (l *tensorList) PayloadBytes() int { return l.payloadBytes() }
+
 const (
 	elementType = "element_dtype: type"
 	shapeType   = "shape_type: {int32, int64}"

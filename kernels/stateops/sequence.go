@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/kernels/internal/strided"
 	"github.com/kfrt/kfrt/status"
@@ -23,7 +24,7 @@ type sequence struct {
 	// itemShape is what every item must agree with.
 	itemShape tensor.PartialShape
 	items     []item
-	// bytes is the size of the items' elements.
+	// bytes is the size of the items' elements, and of what those point to.
 	bytes int
 
 	// slab has room from element used on. Views and clones hold references to it, so while it is
@@ -39,6 +40,8 @@ type item struct {
 	source *tensor.Tensor
 	offset int
 	shape  tensor.Shape
+	// payload is the size of the text or the lists in the item.
+	payload int
 	// isCleared marks an array's item that has been read, and so is gone.
 	isCleared bool
 }
@@ -53,8 +56,10 @@ func (it item) bytes() int {
 	if it.source == nil {
 		return 0
 	}
-	return it.shape.Len() * it.source.DType().Size()
+	return it.shape.Len()*it.source.DType().Size() + it.payload
 }
+
+func (s *sequence) payloadBytes() int { return s.bytes + len(s.items)*itemOverhead }
 
 func (s *sequence) clone() sequence {
 	if s.slab != nil {
@@ -148,6 +153,7 @@ func (s *sequence) setPart(ctx *fallback.OpKernelContext, index int, value *tens
 		s.used += length
 	}
 	it.shape = s.share(shape)
+	it.payload = invoke.PayloadBytes(value, offset, length)
 	s.put(index, it)
 	freezeLists(value)
 	return strided.Copy(ctx, it.source, it.offset, value, offset, strided.Run(length))
@@ -199,6 +205,7 @@ func (s *sequence) setRows(ctx *fallback.OpKernelContext, indices []int, value *
 			index = indices[row]
 		}
 		it.offset = row * length
+		it.payload = invoke.PayloadBytes(source, it.offset, length)
 		s.put(index, it)
 	}
 	return nil
@@ -224,7 +231,7 @@ func (s *sequence) setPieces(ctx *fallback.OpKernelContext, lengths []int, value
 	offset := 0
 	for i, length := range lengths {
 		shape[0] = length
-		s.put(i, item{source: source, offset: offset, shape: s.share(shape)})
+		s.put(i, item{source: source, offset: offset, shape: s.share(shape), payload: invoke.PayloadBytes(source, offset, shape.Len())})
 		offset += shape.Len()
 	}
 	return nil

@@ -20,6 +20,13 @@ type tensorStack struct {
 	isClosed bool
 }
 
+// PayloadBytes implements [invoke.Sized].
+func (s *tensorStack) PayloadBytes() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.payloadBytes()
+}
+
 func init() {
 	const elemType, name, swap = "elem_type: type", "stack_name: string = ''", "swap_memory: bool = false"
 	kernelkit.Define(opmeta.Op("Stack").Output("handle: Ref(string)").Attr(elemType, name).Stateful(), newStackMaker)

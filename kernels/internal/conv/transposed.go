@@ -1,6 +1,9 @@
 package conv
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/window"
@@ -41,7 +44,7 @@ func NewTransposed(k *matrix.Kernels, f Filter, g *window.Geometry) *Transposed 
 
 // Run writes dst, which has the shape of the geometry's input, from src, which has that of its output.
 func (t *Transposed) Run(ctx *fallback.OpKernelContext, g *window.Geometry, dst, src []float32) (err error) {
-	j := transposedJob{Transposed: t, geometry: *g, dst: dst, src: src}
+	j := transposedJob{Transposed: t, call: ctx.Context(), geometry: *g, dst: dst, src: src}
 	lines := g.Batch * g.Depth.In * g.Height.In
 	flops := 2 * int64(len(src)) * int64(g.Taps()) * int64(g.Channels/t.groups)
 	ctx.CountFlops(flops)
@@ -50,11 +53,15 @@ func (t *Transposed) Run(ctx *fallback.OpKernelContext, g *window.Geometry, dst,
 			return err
 		}
 	}
-	return fallback.Parallel(ctx, lines, float64(flops)/t.kernels.FlopsPerNanosecond/float64(lines), j)
+	return cmp.Or(fallback.Parallel(ctx, lines, float64(flops)/t.kernels.FlopsPerNanosecond/float64(lines), j), j.call.Err())
 }
+
+// runsPerCheck is how many products are made between two looks at the context.
+const runsPerCheck = 16
 
 type transposedJob struct {
 	*Transposed
+	call     context.Context
 	geometry window.Geometry
 	dst, src []float32
 	// memory holds a line with its padding, if it has any.
@@ -81,7 +88,7 @@ func (j transposedJob) Run(worker, lo, hi int) {
 		for row := range g.Depth.Size * g.Height.Size {
 			z, hasZ := outputOf(g.Depth, plane%g.Depth.In, row/g.Height.Size)
 			y, hasY := outputOf(g.Height, line%g.Height.In, row%g.Height.Size)
-			if hasZ && hasY {
+			if hasZ && hasY && j.call.Err() == nil {
 				srcLine := (plane/g.Depth.In*g.Depth.Out+z)*g.Height.Out + y
 				j.addRow(sums, j.src[srcLine*g.Width.Out*srcChannels:], row)
 			}
@@ -97,6 +104,9 @@ func (j *transposedJob) addRow(sums, src []float32, row int) {
 	width, channels := j.geometry.Width, j.geometry.Channels
 	runs := (width.Size-1)/j.run + 1
 	for run := range runs {
+		if run%runsPerCheck == runsPerCheck-1 && j.call.Err() != nil {
+			return
+		}
 		for group, weights := range j.weights[(row*runs+run)*j.groups:][:j.groups] {
 			c := sums[run*j.run*width.Dilation*channels+group*weights.Cols:]
 			product := gemm.Product{

@@ -28,12 +28,12 @@ var layers = [][]string{
 	{"passes/pattern", "kernels/internal/..."},
 	{"passes/internal/rewrite", "internal/frontend"},
 	{"internal/infer", "internal/fused", "savedmodel"},
-	{"graph", "fallback", "internal/window", "internal/einsum"},
+	{"graph", "fallback", "internal/window", "internal/einsum", "internal/ranges"},
 	{"internal/invoke"},
 	{"opmeta", "hostctx", "interop"},
 	{"async", "tensor", "internal/matrix", "internal/codec/..."},
 	{"internal/simd", "internal/pages"},
-	{"status", "tfpb", "internal/aligned", "internal/rawdata", "internal/testing/guardpage"},
+	{"status", "tfpb", "internal/aligned", "internal/rawdata", "internal/float8", "internal/testing/guardpage"},
 }
 
 // walls lists what a tree must not import although it lies below.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -68,25 +69,35 @@ func (s Survey) add(env *fallback.Environment, n *graph.Node) {
 	err := kernels.Check(op, n.Attrs())
 	if n.Meta() == nil || err != nil && len(kernels.Kernels(op)) == 0 {
 		s.Missing[op] = errNoKernel
-	} else if err != nil && n.Meta().Validate(n.Attrs()) == nil { // Otherwise the node is wrong, not the op missing.
-		s.Missing[op] = err
+	} else if err != nil && declaresTypes(n) {
+		s.Missing[op] = cmp.Or(n.Meta().Validate(n.Attrs()), err)
 	}
+}
+
+// declaresTypes reports whether a node has all the attributes by which its kernel is chosen.
+func declaresTypes(n *graph.Node) bool {
+	return !slices.ContainsFunc(n.Meta().Attrs, func(attr opmeta.AttrDef) bool {
+		return attr.Kind == opmeta.KindType && !attr.IsList && n.Attr(attr.Name).GetType() == 0
+	})
 }
 
 var errNoKernel = status.Errorf(status.NotFound, "the op has no kernel")
 
 // Err returns a NotFound error that lists all the missing ops, or nil if there are none.
 func (s Survey) Err() error {
-	if len(s.Missing) == 0 {
-		return nil
-	}
 	var names []string
 	var details string
 	for _, op := range slices.Sorted(maps.Keys(s.Missing)) {
+		if status.CodeOf(s.Missing[op]) == status.InvalidArgument {
+			continue // The node is wrong, which is for its kernel's construction to report.
+		}
 		names = append(names, strconv.Quote(op))
 		if reason := s.Missing[op]; reason != errNoKernel { //nolint:errorlint // Only this very error adds nothing.
 			details += "; " + status.From(reason).Message
 		}
+	}
+	if len(names) == 0 {
+		return nil
 	}
 	return status.Errorf(status.NotFound, "missing ops: %s; import their families or register kernels for them%s", strings.Join(names, ", "), details)
 }

@@ -164,8 +164,8 @@ func TestForeignFailures(t *testing.T) {
 	_, err = runChain(t, env, tensor.Int8, tensor.Vector[int8](1, 2, 3), "Echo")
 	require.ErrorIs(t, err, status.ResourceExhausted)
 
-	const qint8 = tensor.DType(11)
-	_, err = fallback.NewRuntimeFallbackTensor(toy, toy.handle(tensor.Scalar(true), qint8))
+	const unknown = tensor.DType(99)
+	_, err = fallback.NewRuntimeFallbackTensor(toy, toy.handle(tensor.Scalar(true), unknown))
 	require.ErrorIs(t, err, status.Unimplemented)
 	require.Zero(t, toy.live.Load())
 }

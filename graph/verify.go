@@ -168,6 +168,13 @@ func (n *Node) verifyFunctions() error {
 	if err := n.attrs.Get(out, &returns); err != nil {
 		return err
 	}
+	if n.Is("BatchFunction") {
+		var captured []tensor.DType
+		if err := n.attrs.Get("Tcaptured", &captured); err != nil {
+			return err
+		}
+		takes = append(takes, captured...)
+	}
 	for _, def := range n.meta.Attrs {
 		returns := returns
 		if def.Name == "cond" {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -18,14 +19,27 @@ import (
 // binaryKey marks a string that is not UTF-8, as in TensorFlow Serving's REST API.
 const binaryKey = "b64"
 
-var nonFiniteQuoter = strings.NewReplacer("NaN", `"NaN"`, "-Infinity", `"-Infinity"`, "Infinity", `"Infinity"`)
+// stringOrNonFinite matches strings too, so that the words are not found inside one.
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+func quoteNonFinite(data []byte) []byte {
+	if !bytes.ContainsAny(data, "NI") {
+		return data
+	}
+	return stringOrNonFinite.ReplaceAllFunc(data, func(token []byte) []byte {
+		if token[0] == '"' {
+			return token
+		}
+		return strconv.AppendQuote(nil, string(token))
+	})
+}
 
 // FromJSON reads a JSON value, or arrays of them nested to any depth, as a tensor of the given dtype.
 // Integers stay exact to 64 bits, and each value must fit as for [Convert]. What JSON has no form for
 // is written as [ToJSON] writes it, or for floats as Python does, with a bare NaN or Infinity.
 func FromJSON(data []byte, dtype tensor.DType) (*tensor.Tensor, error) {
-	if dtype.IsFloat() && !bytes.ContainsRune(data, '"') {
-		data = []byte(nonFiniteQuoter.Replace(string(data)))
+	if dtype.IsFloat() || dtype.IsComplex() {
+		data = quoteNonFinite(data)
 	}
 	root, err := decodeJSON(data)
 	if err != nil {

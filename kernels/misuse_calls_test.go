@@ -105,14 +105,18 @@ func (m *misuser) resizeTogether(inputs []*tensor.Tensor) {
 	from := pick(m.random, shape...)
 	to := m.size(from)
 	for i, input := range inputs {
-		resized := slices.Clone(input.Shape())
-		for axis, size := range resized {
-			if size == from {
-				resized[axis] = to
-			}
-		}
-		inputs[i] = reshaped(input, resized)
+		inputs[i] = reshaped(input, withSize(input.Shape(), from, to))
 	}
+}
+
+func withSize(shape tensor.Shape, from, to int) tensor.Shape {
+	shape = slices.Clone(shape)
+	for axis, size := range shape {
+		if size == from {
+			shape[axis] = to
+		}
+	}
+	return shape
 }
 
 // attrValue returns a value of an attribute's kind, often near the old one, which may be nil.

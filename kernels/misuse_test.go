@@ -1,6 +1,7 @@
 package kernels_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -41,15 +42,7 @@ const (
 // A kernel may answer or refuse, but must not panic, hang or take much more memory than the limits allow.
 // The valid calls come from the conformance suites; for an op with none, they are guessed from its signature.
 func TestKernelsSurviveMisuse(t *testing.T) {
-	host, err := hostctx.New(hostctx.Options{Threads: 1, Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, host.Close()) })
-	m := &misuser{
-		env:     &fallback.Environment{Host: host, Limits: fallback.Limits{TensorBytes: tensorLimit, ImagePixels: imageLimit}},
-		valid:   map[string][]conformance.Call{},
-		handles: map[string][]*tensor.Tensor{},
-	}
-	m.collectValidCalls(t)
+	m := newMisuser(t, tensorLimit)
 	destroyers := slices.DeleteFunc(fallback.Default().Ops(), func(op string) bool { return !destroys(op) })
 	for _, op := range append(slices.DeleteFunc(fallback.Default().Ops(), destroys), destroyers...) {
 		t.Run(op, func(t *testing.T) {
@@ -79,6 +72,22 @@ type misuser struct {
 	valid  map[string][]conformance.Call
 	// handles holds resources and variants that kernels have made, by the Go type of their value.
 	handles map[string][]*tensor.Tensor
+	// patience is the time from the start of a call to its deadline.
+	patience time.Duration
+}
+
+func newMisuser(t *testing.T, tensorBytes int) *misuser {
+	host, err := hostctx.New(hostctx.Options{Threads: 1, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, host.Close()) })
+	m := &misuser{
+		env:      &fallback.Environment{Host: host, Limits: fallback.Limits{TensorBytes: tensorBytes, ImagePixels: imageLimit}},
+		valid:    map[string][]conformance.Call{},
+		handles:  map[string][]*tensor.Tensor{},
+		patience: hang,
+	}
+	m.collectValidCalls(t)
+	return m
 }
 
 // reseed makes the calls of one op independent of which others are tested.
@@ -144,7 +153,11 @@ func (m *misuser) try(t *testing.T, call conformance.Call) (outputs []*tensor.Te
 	watchdog := time.AfterFunc(hang, func() { panic("a kernel hangs on " + describeCall(call)) })
 	defer watchdog.Stop()
 	before := heapAllocated()
+	start := time.Now()
 	outputs, err := m.run(node, call.Inputs)
+	if late := time.Since(start) - m.patience; late > time.Second {
+		t.Logf("%s ends %v after its deadline", describeCall(call), late)
+	}
 	if taken := heapAllocated() - before; taken > hugeHeap {
 		t.Errorf("%s allocates %d MiB", describeCall(call), taken>>20)
 	}
@@ -164,7 +177,11 @@ func (m *misuser) run(node fallback.Node, inputs []*tensor.Tensor) ([]*tensor.Te
 	for _, argument := range arguments {
 		argument.Retain()
 	}
-	invoke.New(m.env.Host, m.env, m.env.Limits.WithDefaults().TensorBytes, nil).Start((*invoke.Kernel)(kernel), arguments, outputs, func(err error) { finished <- err })
+	ctx, cancel := context.WithTimeout(context.Background(), m.patience)
+	defer cancel()
+	invoker := invoke.New(m.env.Host, m.env, m.env.Limits.WithDefaults().TensorBytes, nil)
+	invoker.SetContext(ctx)
+	invoker.Start((*invoke.Kernel)(kernel), arguments, outputs, func(err error) { finished <- err })
 	return outputs, <-finished
 }
 
@@ -175,7 +192,7 @@ func heapAllocated() uint64 {
 }
 
 func describeCall(call conformance.Call) string {
-	return fmt.Sprintf("%s%v with %s", call.Op, call.Inputs, call.Attrs)
+	return fmt.Sprintf("%s%.300s with %s", call.Op, fmt.Sprint(call.Inputs), call.Attrs)
 }
 
 func isHandle(dtype tensor.DType) bool { return dtype == tensor.Resource || dtype == tensor.Variant }

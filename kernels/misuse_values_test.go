@@ -100,6 +100,10 @@ func reshaped(t *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
 	if n, err := shape.CheckedLen(); err != nil || n > mostElements {
 		return t
 	}
+	return tiled(t, shape)
+}
+
+func tiled(t *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
 	result, err := tensor.New(t.DType(), shape...)
 	if err != nil {
 		return t
@@ -119,9 +123,10 @@ func (m *misuser) tensorOf(dtype tensor.DType, shape tensor.Shape) *tensor.Tenso
 	switch {
 	case len(kinds) > 0:
 		return pick(m.random, m.handles[pick(m.random, kinds...)]...)
-	case dtype.IsPlain() && m.random.IntN(2) == 0:
+	case dtype.IsPlain() && kernelkit.One(dtype) != nil && m.random.IntN(2) == 0:
 		return reshaped(kernelkit.One(dtype), shape)
 	default:
-		return reshaped(kernelkit.Zero(dtype), shape)
+		zero, _ := tensor.New(dtype) // A tensor can hold any dtype that has a size.
+		return reshaped(zero, shape)
 	}
 }

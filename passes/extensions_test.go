@@ -107,3 +107,29 @@ func TestAReplacedKernelRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestRemarksNameTheNodeAtWhichShapesAreLost(t *testing.T) {
+	m := newModel(t)
+	m.result(m.encoderLayer(m.Op("Undeclared", m.input(-2, -3, 8))))
+	f := m.build()
+	config := m.config(t, f)
+	var lost []string
+	config.Remark = func(remark passes.Remark) {
+		if remark.Kind == "unknown shape" {
+			lost = append(lost, remark.Op+": "+remark.Reason)
+		}
+	}
+	require.NoError(t, passes.Default().Scheduled().Run(background, f, config))
+	assert.Equal(t, []string{"Undeclared: the op declares no shape function"}, lost)
+}
+
+func TestExactMathKeepsAScaleOutOfTheWeights(t *testing.T) {
+	m := newModel(t)
+	m.result(m.mul(m.Op("MatMul", m.input(3, 8), m.weights(8, 5)), m.weights(5)))
+	f := m.build()
+	assert.Equal(t, "_MatMul", outline(m.optimised(t, f)))
+	config := m.config(t, f)
+	config.Environment.ExactMath = true
+	require.NoError(t, passes.Default().Scheduled().Run(background, f, config))
+	assert.Equal(t, "Mul _MatMul", outline(f))
+}

@@ -36,6 +36,8 @@ type model struct {
 	shapes    []tensor.PartialShape
 	variables map[string]*tensor.Tensor
 	results   int
+	// stress is nil for ordinary values and sizes.
+	stress *stress
 }
 
 func newModel(t require.TestingT) *model {
@@ -60,8 +62,11 @@ func (m *model) input(dims ...int) value {
 	actual, told := slices.Clone(dims), slices.Clone(dims)
 	for i, size := range dims {
 		actual[i], told[i] = max(size, -size), max(size, -1)
+		if m.stress != nil && i < len(dims)-1 {
+			actual[i], told[i] = m.stress.resize(actual[i], told[i])
+		}
 	}
-	return m.argument(m.noise(-3, 3, actual...), tensor.Partial(told...))
+	return m.argument(m.stress.spoilInput(m.noise(-3, 3, actual...)), tensor.Partial(told...))
 }
 
 func (m *model) argument(t *tensor.Tensor, shape tensor.PartialShape) value {
@@ -71,7 +76,9 @@ func (m *model) argument(t *tensor.Tensor, shape tensor.PartialShape) value {
 
 func (m *model) scalarInput(t *tensor.Tensor) value { return m.argument(t, tensor.Partial()) }
 
-func (m *model) weights(dims ...int) value { return m.Const(m.noise(-0.5, 0.5, dims...)) }
+func (m *model) weights(dims ...int) value {
+	return m.Const(m.stress.spoilWeights(m.noise(-0.5, 0.5, dims...)))
+}
 
 func (m *model) positive(dims ...int) value { return m.Const(m.noise(0.5, 1.5, dims...)) }
 
@@ -252,6 +259,9 @@ func checkExamples(t *testing.T, pass string, matters bool, examples []example) 
 			on, off := m.optimised(t, f), m.optimised(t, f, pass)
 			assert.Equal(t, e.want, outline(on))
 			assert.Equal(t, matters, outline(on) != outline(off) || on.Len() != off.Len(), "without the pass: %s", outline(off))
+			if matters {
+				checkUnderStress(t, e)
+			}
 		})
 	}
 }

@@ -30,7 +30,7 @@ func (f *callFlags) prepare(cmd *cobra.Command, path string, random *randomFlags
 	}
 	defer showProgress(cmd.ErrOrStderr(), "loading", 0)()
 	start := time.Now()
-	model, err := f.load(path, extra...)
+	model, err := f.load(path, append(extra, kfrt.WithLoadContext(cmd.Context()))...)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,10 @@ func (f *callFlags) prepare(cmd *cobra.Command, path string, random *randomFlags
 		names, err = inputNames(given, model, f.signature)
 	}
 	if err == nil {
-		c.callable, err = model.Bind(f.signature, names, f.outputs)
+		c.callable, err = model.BindContext(cmd.Context(), f.signature, names, f.outputs)
+	}
+	if err == nil && len(c.callable.Outputs()) == 0 && !c.callable.ChangesState() {
+		err = status.Errorf(status.InvalidArgument, "model %q has no outputs by default: name a tensor with --output", path)
 	}
 	c.loadTime = time.Since(start)
 	switch {

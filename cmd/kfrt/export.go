@@ -20,7 +20,7 @@ func (f *optFlags) export(notes io.Writer, path string, function *graph.Function
 	if err != nil {
 		return err
 	}
-	original, err := savedmodel.Open(path, f.tags...)
+	original, err := savedmodel.Open(path, f.chosenTags()...)
 	if err != nil || !original.IsSavedModel {
 		return err
 	}

@@ -13,12 +13,14 @@ import (
 type modelFlags struct {
 	tags      []string
 	signature string
+	initNodes []string
 	foreign   foreignFlags
 }
 
 func (f *modelFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.tags, "tags", nil, "the meta graph's `TAGS`, with commas (default: the only one, or serve)")
+	cmd.Flags().StringSliceVar(&f.tags, "tags", nil, "the meta graph's `TAGS`, with commas (default: the only one, or serve); '' is the one with none")
 	cmd.Flags().StringVar(&f.signature, "signature", "", "the signature's `NAME` (default: the only one, or serving_default)")
+	cmd.Flags().StringArrayVar(&f.initNodes, "init", nil, "a `NODE` to run once after loading, such as init_all_tables; repeat for more")
 	f.foreign.register(cmd)
 }
 
@@ -27,7 +29,15 @@ func (f *modelFlags) options() ([]kfrt.Option, error) {
 	if f.signature != "" {
 		options = append(options, kfrt.WithSignatures(f.signature))
 	}
-	return append(options, kfrt.WithTags(f.tags...)), err
+	return append(options, kfrt.WithTags(f.chosenTags()...), kfrt.WithInitNodes(f.initNodes...)), err
+}
+
+// chosenTags tells an empty --tags, which asks for the meta graph with no tags, from none.
+func (f *modelFlags) chosenTags() []string {
+	if f.tags != nil && len(f.tags) == 0 {
+		return []string{""}
+	}
+	return f.tags
 }
 
 // callFlags are shared by the commands that call a model.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -52,7 +51,7 @@ func (f *inputFlags) read() (given []givenInput, err error) {
 	}
 	for _, argument := range f.each {
 		name, value, named := strings.Cut(argument, "=")
-		if !named || json.Valid([]byte(argument)) {
+		if !named || isJSON(argument) {
 			name, value = "", argument
 		}
 		if slices.ContainsFunc(given, func(other givenInput) bool { return other.name == name }) {
@@ -69,7 +68,7 @@ func (f *inputFlags) read() (given []givenInput, err error) {
 }
 
 func (f *inputFlags) readValue(value string) (givenInput, error) {
-	if json.Valid([]byte(value)) || strings.IndexAny(value, `["`) == 0 {
+	if isJSON(value) || strings.IndexAny(value, `["`) == 0 {
 		return givenInput{origin: "the command line", decode: jsonDecoder([]byte(value))}, nil
 	}
 	data, err := readInputFile(value)
@@ -118,13 +117,10 @@ func readNamedInputs(path string) ([]givenInput, error) {
 			decoders[name] = arrayDecoder(array)
 		}
 	} else {
-		var members map[string]json.RawMessage
+		var members map[string][]byte
 		text, err := decodeText(data)
 		if err == nil {
-			err = json.Unmarshal(text, &members)
-		}
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+			members, err = jsonMembers(text)
 		}
 		if err != nil {
 			return nil, status.Errorf(status.InvalidArgument, "the file is neither a .npz archive nor a JSON object: %w", err)

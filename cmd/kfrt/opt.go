@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/passes"
+	"github.com/kfrt/kfrt/tensor"
 )
 
 // standardOutput is what --dot means with no file.
@@ -96,10 +99,36 @@ func (f *optFlags) rewrite(cmd *cobra.Command, path string, out io.Writer) (*gra
 	}
 	defer host.Close()
 	config := passes.Config{Environment: &fallback.Environment{Host: host}, Verify: true}
+	if config.ArgShapes, err = f.argumentShapes(path, function, options); err != nil {
+		return nil, err
+	}
 	if f.printAfterEach {
 		config.AfterPass = func(pass string, function *graph.Function) { fmt.Fprintf(out, "// after %s\n%v\n", pass, function) }
 	}
 	return function, pipeline.Run(cmd.Context(), function, config)
+}
+
+// argumentShapes returns the shapes to which a call's inputs are held, on which the passes rely as at load.
+func (f *optFlags) argumentShapes(path string, function *graph.Function, options []kfrt.Option) ([]tensor.PartialShape, error) {
+	description, err := kfrt.Inspect(path, options...)
+	if err != nil {
+		return nil, err
+	}
+	shapes := make([]tensor.PartialShape, len(function.Args))
+	for _, signature := range description.Signatures {
+		for i, input := range signature.Inputs {
+			switch {
+			case signature.Name == "": // Only a GraphDef's placeholders have shapes that count.
+				i = slices.IndexFunc(function.Args, func(arg *graph.Node) bool { return arg.Name() == strings.TrimSuffix(input.Name, ":0") })
+			case signature.Name != function.Name:
+				continue
+			}
+			if i >= 0 {
+				shapes[i] = input.Shape
+			}
+		}
+	}
+	return shapes, nil
 }
 
 // printFunctions prints a function and all that it can call.

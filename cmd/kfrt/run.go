@@ -41,11 +41,16 @@ func runCommand() *cobra.Command {
 	cmd.Flags().Uint32Var(&f.top, "top", 0, "print only the `K` largest scores of each row, with their indices")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object, with every value")
 	cmd.Flags().StringVar(&f.save, "save", "", "write the outputs to a .npz `FILE`, or a single one to a .npy file")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "give up on the call after this `TIME`, such as 10s")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "give up on loading and calling after this `TIME`, such as 10s")
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, path string) error {
+	if f.timeout > 0 {
+		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+		defer cancel()
+		cmd.SetContext(ctx)
+	}
 	c, err := f.prepare(cmd, path, nil)
 	if err != nil {
 		return err
@@ -71,13 +76,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) error {
 
 func (f *runFlags) call(cmd *cobra.Command, c *call) ([]result, error) {
 	defer showProgress(cmd.ErrOrStderr(), "running", 0)()
-	ctx := cmd.Context()
-	if f.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, f.timeout)
-		defer cancel()
-	}
-	outputs, err := c.callable.Call(ctx, c.inputs...)
+	outputs, err := c.callable.Call(cmd.Context(), c.inputs...)
 	if err != nil {
 		return nil, err
 	}

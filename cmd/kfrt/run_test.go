@@ -158,3 +158,38 @@ func TestLinksAreFollowedOnRequest(t *testing.T) {
 	assert.Contains(t, fail(t, exitFailure, "run", folder, "--input", sevenInput), "PermissionDenied")
 	assert.Contains(t, succeed(t, "run", folder, "--input", sevenInput, "--follow-links"), "[7]")
 }
+
+func TestJSONAsPythonWritesIt(t *testing.T) {
+	model := echoModel(t, "DT_FLOAT")
+	const want = `{"y":["NaN","-Infinity",1]}`
+	assert.JSONEq(t, want, succeed(t, "run", model, "--output", "y", "--json", "--input", `x=[NaN, "-Infinity", 1]`))
+	file := textFile(t, "in.json", `{"x": [NaN, -Infinity, 1]}`)
+	assert.JSONEq(t, want, succeed(t, "run", model, "--output", "y", "--json", "--inputs", file))
+	assert.JSONEq(t, `{"y":"NaN"}`, succeed(t, "run", model, "--output", "y", "--json", "--input", "x=NaN"))
+	assert.Contains(t, fail(t, exitFailure, "run", echoModel(t, "DT_STRING"), "--inputs", file), "invalid JSON")
+}
+
+func TestRunRefusesAGraphWithNoDefaultOutputs(t *testing.T) {
+	model := textFile(t, "g.pbtxt", `node { name: "nothing" op: "NoOp" }`)
+	assert.Contains(t, fail(t, exitFailure, "run", model), "--output")
+}
+
+func TestTheTimeoutCoversCompiling(t *testing.T) {
+	assert.Contains(t, fail(t, exitFailure, "run", "../../testdata/greedy/slow_fold.pb", "--timeout", "1ns"), "DeadlineExceeded")
+}
+
+func TestACutOffModelIsNamed(t *testing.T) {
+	data, err := os.ReadFile(digitsModel + "/saved_model.pb")
+	require.NoError(t, err)
+	path := textFile(t, "saved_model.pb", string(data[:len(data)/2]))
+	assert.Contains(t, fail(t, exitFailure, "run", filepath.Dir(path)), "saved_model.pb")
+}
+
+func TestShowListsAnOpWithNoKernelForItsDType(t *testing.T) {
+	for _, dtype := range []string{"DT_QINT8", "DT_BOOL"} {
+		model := textFile(t, "g.pbtxt", strings.ReplaceAll(`
+			node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DTYPE } } }
+			node { name: "y" op: "Relu" input: "x" attr { key: "T" value { type: DTYPE } } }`, "DTYPE", dtype))
+		assert.Regexp(t, `missing +Relu`, succeed(t, "show", model))
+	}
+}

@@ -72,6 +72,9 @@ func (k batchShuffle) Compute(ctx *fallback.OpKernelContext) error {
 	edgeTensor := ctx.Input(ctx.NumInputs() - 1)
 	err := cmp.Or(kernelkit.CheckRank(blockTensor, "block_shape", 1), kernelkit.CheckMinRank(input, "input", 1+blockTensor.Len()),
 		kernelkit.CheckShape(edgeTensor, "the paddings or crops", blockTensor.Len(), 2))
+	if err == nil && k.squareBlock != nil {
+		err = kernelkit.CheckRank(input, "input", 4)
+	}
 	if err != nil {
 		return err
 	}

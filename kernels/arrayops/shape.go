@@ -29,8 +29,7 @@ func init() {
 
 	const castable = "{bfloat16, half, float, double, int64, int32, uint8, uint16, uint32, uint64, int8, int16, " +
 		"complex64, complex128, qint8, quint8, qint16, quint16, qint32}"
-	kernelkit.DefineFunc(opmeta.Op("Bitcast").Input("input: T").Output("output: type").Attr("T: "+castable, "type: "+castable), bitcast,
-		fallback.TypeConstraint("T", kernelkit.Numbers...), fallback.TypeConstraint("type", kernelkit.Numbers...))
+	kernelkit.DefineFunc(opmeta.Op("Bitcast").Input("input: T").Output("output: type").Attr("T: "+castable, "type: "+castable), bitcast)
 }
 
 func measureShapes(c *opmeta.ShapeContext) []opmeta.Fact {

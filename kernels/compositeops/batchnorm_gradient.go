@@ -7,16 +7,16 @@ import (
 )
 
 func init() {
-	gradientOp := func(version, moments string) *opmeta.Builder {
+	gradientOp := func(version, scale, moments string) *opmeta.Builder {
 		return opmeta.Op("FusedBatchNormGrad"+version).
-			Input("y_backprop: T", "x: T", "scale: float", "reserve_space_1: "+moments, "reserve_space_2: "+moments).
+			Input("y_backprop: T", "x: T", "scale: "+scale, "reserve_space_1: "+moments, "reserve_space_2: "+moments).
 			Output("x_backprop: T", "scale_backprop: "+moments, "offset_backprop: "+moments).
 			Attr("epsilon: float = 0.0001", "is_training: bool = true")
 	}
 	const types, formats = "T: {half, bfloat16, float}", "data_format: {'NHWC', 'NCHW'} = 'NHWC'"
-	define(gradientOp("", "T").Output("reserve_space_3: T", "reserve_space_4: T").Attr("T: {float}", formats), batchNormGradient)
-	define(gradientOp("V2", "U").Output("reserve_space_3: U", "reserve_space_4: U").Attr(types, "U: {float}", formats), batchNormGradient)
-	define(gradientOp("V3", "U").Input("reserve_space_3: U").Output("reserve_space_4: U", "reserve_space_5: U").
+	define(gradientOp("", "T", "T").Output("reserve_space_3: T", "reserve_space_4: T").Attr("T: {float}", formats), batchNormGradient)
+	define(gradientOp("V2", "float", "U").Output("reserve_space_3: U", "reserve_space_4: U").Attr(types, "U: {float}", formats), batchNormGradient)
+	define(gradientOp("V3", "float", "U").Input("reserve_space_3: U").Output("reserve_space_4: U", "reserve_space_5: U").
 		Attr(types, "U: {float}", "data_format: {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC'"), batchNormGradient)
 }
 

@@ -19,7 +19,7 @@ func init() {
 			Attr(floats, formats).Attr(window.PlanarAttrs...).Attr(epilogue...), withEpilogue(product, geometry...))
 	}
 	define(opmeta.Op("_FusedMatMul").Input("a: T", "b: T", "args: num_args * T").Output("product: T").
-		Attr(floats, "transpose_a: bool = false", "transpose_b: bool = false").Attr(epilogue...),
+		Attr("T: {half, bfloat16, float}", "transpose_a: bool = false", "transpose_b: bool = false").Attr(epilogue...),
 		withEpilogue("MatMul", "transpose_a", "transpose_b"))
 }
 

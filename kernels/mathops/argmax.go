@@ -19,18 +19,18 @@ func init() {
 	opmeta.Register(signature("ArgMax").Attr("Tidx: {int16, int32, int64} = DT_INT32", "output_type: {int16, uint16, int32, int64} = DT_INT64"))
 	opmeta.Register(signature("ArgMin").Attr(indexAttr, "output_type: {int32, int64} = DT_INT64"))
 
-	for _, op := range []string{"ArgMax", "ArgMin"} {
-		register[float32](op, newArgExtreme[float32])
-		register[float64](op, newArgExtreme[float64])
-		register[int8](op, newArgExtreme[int8])
-		register[int16](op, newArgExtreme[int16])
-		register[int32](op, newArgExtreme[int32])
-		register[int64](op, newArgExtreme[int64])
-		register[uint8](op, newArgExtreme[uint8])
-		register[uint16](op, newArgExtreme[uint16])
-		register[uint32](op, newArgExtreme[uint32])
-		register[uint64](op, newArgExtreme[uint64])
-		register[bool](op, newArgExtreme[uint8])
+	for op, seeksMinimum := range map[string]bool{"ArgMax": false, "ArgMin": true} {
+		register[float32](op, newArgExtreme[float32](seeksMinimum))
+		register[float64](op, newArgExtreme[float64](seeksMinimum))
+		register[int8](op, newArgExtreme[int8](seeksMinimum))
+		register[int16](op, newArgExtreme[int16](seeksMinimum))
+		register[int32](op, newArgExtreme[int32](seeksMinimum))
+		register[int64](op, newArgExtreme[int64](seeksMinimum))
+		register[uint8](op, newArgExtreme[uint8](seeksMinimum))
+		register[uint16](op, newArgExtreme[uint16](seeksMinimum))
+		register[uint32](op, newArgExtreme[uint32](seeksMinimum))
+		register[uint64](op, newArgExtreme[uint64](seeksMinimum))
+		register[bool](op, newArgExtreme[uint8](seeksMinimum))
 	}
 }
 
@@ -50,8 +50,11 @@ type argExtreme[T tensor.Real] struct {
 	extremeOf func(x []T) T
 }
 
-func newArgExtreme[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-	k := &argExtreme[T]{seeksMinimum: c.Op() == "ArgMin"}
+func newArgExtreme[T tensor.Real](seeksMinimum bool) fallback.Factory {
+	return argExtreme[T]{seeksMinimum: seeksMinimum}.construct
+}
+
+func (k argExtreme[T]) construct(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	least, greatest := limitsOf[T]()
 	table := kernelkit.Table(c)
 	loops := table.ReduceMax
@@ -60,7 +63,7 @@ func newArgExtreme[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.Op
 		k.worst, loops = greatest, table.ReduceMin
 	}
 	k.extremeOf, _ = any(loops.All).(func([]T) T)
-	return k, nil
+	return &k, nil
 }
 
 func (k *argExtreme[T]) Compute(ctx *fallback.OpKernelContext) error {

@@ -89,12 +89,27 @@ func (k poolGradient[T]) spread(ctx *fallback.OpKernelContext, g *window.Geometr
 					out[tap+channel] += share / T(len(taps))
 				}
 			} else if len(taps) > 0 {
-				out[channel+firstMaximum(tensor.Flat[T](ctx.Input(0))[channel:], taps)] += share
+				k.giveToMaximum(out[channel:], tensor.Flat[T](ctx.Input(0))[channel:], taps, share)
 			}
 		}
 		err = ctx.Context().Err()
 	}
 	return err
+}
+
+// giveToMaximum follows TensorFlow: the first of equal values wins in an image, and all do in a volume.
+func (k poolGradient[T]) giveToMaximum(out, values []T, taps []int, share T) {
+	const tie = 1e-5
+	best := firstMaximum(values, taps)
+	if k.spec.Dims == 2 {
+		out[best] += share
+		return
+	}
+	for _, tap := range taps {
+		if values[best]-values[tap] < tie {
+			out[tap] += share
+		}
+	}
 }
 
 func firstMaximum[T tensor.Float](values []T, taps []int) int {

@@ -1,7 +1,9 @@
 package sparseops
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -46,13 +48,24 @@ func box(out *tensor.Tensor, first int, parts ...*tensor.Tensor) error {
 			tensor.Flat[any](out)[first+i] = boxed{part.Clone()}
 			continue
 		}
-		serialized, err := proto.Marshal(part.Proto())
+		serialized, err := proto.Marshal(contentProto(part))
 		if err != nil {
 			return err
 		}
 		tensor.Flat[string](out)[first+i] = string(serialized)
 	}
 	return nil
+}
+
+// contentProto packs strings into tensor_content, as TensorFlow does here: first all the lengths, then all the text.
+func contentProto(t *tensor.Tensor) *tfpb.TensorProto {
+	p := t.Proto()
+	for _, text := range p.GetStringVal() {
+		p.TensorContent = binary.AppendUvarint(p.TensorContent, uint64(len(text)))
+	}
+	p.TensorContent = append(p.TensorContent, bytes.Join(p.GetStringVal(), nil)...)
+	p.StringVal = nil
+	return p
 }
 
 func serializeSparse(ctx *fallback.OpKernelContext) error {

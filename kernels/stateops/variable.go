@@ -20,9 +20,10 @@ func init() {
 	kernelkit.Define(opmeta.Op("VarHandleOp").Output("resource: resource").Stateful().
 		Attr(container, sharedName, "debug_name: string = ''", "dtype: type", "shape: shape",
 			"allowed_devices: list(string) = []"), newVariable)
-	for _, name := range []string{"Variable", "VariableV2"} {
+	// The older op writes an unknown shape as that of a scalar, so its shape says nothing.
+	for name, factory := range map[string]fallback.Factory{"Variable": newVariable, "VariableV2": newShapedVariable} {
 		kernelkit.Define(opmeta.Op(name).Output("ref: Ref(dtype)").Attr("shape: shape", "dtype: type", container, sharedName).
-			Stateful(), newVariable)
+			Stateful(), factory)
 	}
 	kernelkit.Define(opmeta.Op("TemporaryVariable").Output("ref: Ref(dtype)").
 		Attr("shape: shape", "dtype: type", "var_name: string = ''").Stateful(), newTemporaryVariable)
@@ -46,6 +47,19 @@ func init() {
 		Attr("T: type", "N: int >= 1"), selectReference)
 }
 
+func newShapedVariable(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	if name := c.ResourceName(); name.Name != anonymousName {
+		variable, err := c.Resources().Variable(name)
+		if err == nil {
+			err = declareShape(c, variable)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return newVariable(c)
+}
+
 func newVariable(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	name, nodeName := c.ResourceName(), c.Name()
 	if name.Name == anonymousName {
@@ -54,9 +68,6 @@ func newVariable(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 		}), nil
 	}
 	variable, err := c.Resources().Variable(name)
-	if err == nil && c.Op() == "VariableV2" {
-		err = declareShape(c, variable)
-	}
 	handle := tensor.NewHandle(tensor.Resource, variable)
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
 		ctx.SetOutput(0, handle)

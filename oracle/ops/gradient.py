@@ -1,10 +1,14 @@
-"""Cases for the gradients of element-wise functions."""
+"""Cases for the gradients that heat maps need."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from ops.base import C64, F16, F32, F64, I32, INVALID, Cases, Draw, case, label, op
+from ops.base import C64, F16, F32, F64, I32, INVALID, Cases, Draw, case, label, op, raw, tf
 
 
 @op("ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", recheck=True)
@@ -36,3 +40,48 @@ def bias_gradient(d: Draw) -> Cases:
     yield case("int32", d.values(4, 3, dtype=I32))
     yield case("empty_batch", np.zeros((0, 3), F32))
     yield case("vector", d.floats(3), error=INVALID)
+
+
+def _gradients(forward: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a graph of the gradients of forward's inputs, under weights that differ from place to place."""
+
+    def graph(*inputs: Any) -> Any:
+        y = forward(*inputs)
+        weights = tf.reshape(tf.cast(tf.range(tf.size(y)) % 7 - 3, y.dtype), tf.shape(y))
+        return tf.gradients(y, list(inputs), weights)
+
+    return graph
+
+
+@op("MaxPoolGrad MaxPoolGradV2 AvgPoolGrad MaxPool3DGrad AvgPool3DGrad")
+def pool_gradient(d: Draw) -> Cases:
+    forward = d.op.replace("Grad", "")
+    dims = 3 if "3D" in d.op else 2
+    for padding, size, stride in (("VALID", 2, 2), ("SAME", 3, 2), ("SAME", 2, 1), ("VALID", 1, 3)):
+        window = {"ksize": [1, *[size] * dims, 1], "strides": [1, *[stride] * dims, 1], "padding": padding}
+        graph = _gradients(partial(raw, forward, **window))
+        yield case(f"{padding}_{size}_{stride}", d.floats(2, *range(4, 4 + dims), 3), graph=graph, atol=1e-5)
+    window = {"ksize": [1, *[2] * dims, 1], "strides": [1] * (dims + 2), "padding": "VALID"}
+    yield case("ties", np.ones((1, *[3] * dims, 2), F32), graph=_gradients(partial(raw, forward, **window)), atol=1e-5)
+
+
+@op("Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter Conv3DBackpropFilterV2")
+def filter_gradient(d: Draw) -> Cases:
+    forward = d.op.split("Backprop")[0]
+    dims = 3 if "3D" in d.op else 2
+    for padding, stride in (("VALID", 1), ("SAME", 1), ("SAME", 2), ("VALID", 3)):
+        graph = _gradients(partial(raw, forward, strides=[1, *[stride] * dims, 1], padding=padding))
+        yield case(f"{padding}_{stride}", d.floats(2, *range(5, 5 + dims), 3), d.floats(*[3] * dims, 3, 2), graph=graph, atol=2e-4)
+
+
+@op("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
+def batch_norm_gradient(d: Draw) -> Cases:
+    spare = [np.zeros(0, F32)] if d.op.endswith("V3") else []
+    for training in (False, True):
+        x = d.floats(2, 3, 4, 5)
+        moments = (x.mean((0, 1, 2)), x.var((0, 1, 2)))
+
+        def graph(*inputs: Any, **attrs: Any) -> Any:
+            return raw(d.op, *inputs, **attrs)[:3]
+
+        yield case(f"training_{training}", d.floats(*x.shape), x, d.floats(5), *moments, *spare, graph=graph, is_training=training, atol=1e-4)

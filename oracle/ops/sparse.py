@@ -230,3 +230,16 @@ def ragged_variant(d: Draw) -> Cases:
     yield case("by_row", [inner], d.values(7, dtype=STRING), graph=round_trip, batched=True)
     yield case("by_row_two_ragged_axes", [outer, inner], d.ints(7, 2), graph=round_trip, batched=True)
     yield case("one_row", [outer, inner], d.floats(7), graph=round_trip, batched=True, row=2)
+
+
+@op("SerializeSparse SerializeManySparse DeserializeSparse DeserializeManySparse")
+def serialize(d: Draw) -> Cases:
+    indices, shape = np.array([[0, 1], [0, 4], [2, 0]], np.int64), np.array([3, 5], np.int64)
+    for values in (d.floats(3), np.array([b"a", b"", b"fox"], object), d.ints(3, dtype=np.int64)):
+
+        def graph(*sparse: Any) -> Any:
+            boxes = raw("SerializeManySparse" if "Many" in d.op else "SerializeSparse", *sparse)
+            # The bytes end in zeros, which .npy would drop.
+            return raw(d.op, boxes, dtype=sparse[1].dtype) if d.op.startswith("De") else raw("EncodeBase64", boxes)
+
+        yield case(values.dtype.name, indices, values, shape, graph=graph)

@@ -10,7 +10,7 @@ import (
 // Values is the dtypes whose elements are data: numbers, booleans and strings.
 var Values = slices.Concat(Numbers, []tensor.DType{tensor.Bool, tensor.String})
 
-type scalarsByDType [tensor.Uint64 + 1]*tensor.Tensor
+type scalarsByDType [tensor.Float8E4M3FN + 1]*tensor.Tensor
 
 var (
 	zeros = sync.OnceValue(func() *scalarsByDType {
@@ -18,6 +18,11 @@ var (
 		scalars[tensor.String] = tensor.Scalar("")
 		scalars[tensor.Resource] = tensor.NewHandle(tensor.Resource, nil)
 		scalars[tensor.Variant] = tensor.NewHandle(tensor.Variant, nil)
+		for dtype, scalar := range scalars {
+			if scalar == nil {
+				scalars[dtype], _ = tensor.New(tensor.DType(dtype)) // It stays nil for a dtype that no tensor holds.
+			}
+		}
 		return scalars
 	})
 	ones = sync.OnceValue(func() *scalarsByDType { return numberScalars(1) })

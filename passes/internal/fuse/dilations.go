@@ -49,7 +49,7 @@ func restoreDilation(r *rewrite.Rewriter, n *graph.Node) {
 	}
 	for i, dilation := range block {
 		w.Dilations[im.firstAxis()+i] = dilation
-		if !w.AddPadding(im.firstAxis()+i, margin(2*i), margin(2*i+1)) {
+		if !dividesIntoBlocks(r, spread, i, dilation) || !w.AddPadding(im.firstAxis()+i, margin(2*i), margin(2*i+1)) {
 			return
 		}
 	}
@@ -59,6 +59,15 @@ func restoreDilation(r *rewrite.Rewriter, n *graph.Node) {
 	} else {
 		rewrite.Replace(n, "Squeeze", squeeze.Attrs(), r.Add(n, "dilated", conv.Op(), withWindow(conv, w), x, conv.Input(1)))
 	}
+}
+
+// dividesIntoBlocks reports whether SpaceToBatchND is sure to accept a spatial size. Paddings that the graph
+// computes from a remainder are there to make it so.
+func dividesIntoBlocks(r *rewrite.Rewriter, spread *graph.Node, axis, block int) bool {
+	before := elementOf(r, spread.Input(2), 2*axis, 0)
+	after := elementOf(r, spread.Input(2), 2*axis+1, 0)
+	size, isKnown := r.Of(spread.Input(0)).Dim(1 + axis).Value()
+	return block == 1 || after.source.Node != nil || isKnown && (size+before.offset+after.offset)%block == 0
 }
 
 func removesHeight(squeeze *graph.Node) bool {

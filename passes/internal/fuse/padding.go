@@ -57,10 +57,11 @@ func marginsOf(pad *graph.Node, im image) ([]int, bool) {
 }
 
 // poolIgnoresZeros reports whether each window of a MaxPool holds a value of x that is no less than
-// the zeros around x. The pool's own padding takes no part in the maximum.
+// the zeros around x. The pool's own padding takes no part in the maximum. Nor does NaN, so a window that holds only
+// NaN and such zeros changes its answer, which exact math forbids.
 func poolIgnoresZeros(r *rewrite.Rewriter, pool *graph.Node, x graph.Output, margins []int) bool {
 	sizes := pool.Attr("ksize").GetList().GetI()
-	if !isRectified(x) || len(sizes) != 4 {
+	if !isRectified(x) || len(sizes) != 4 || r.IsExactMath() {
 		return false
 	}
 	for i, margin := range margins {

@@ -1,33 +1,18 @@
-"""Builds the benchmark workloads: zoo.py OUT_DIR [NAME...].
-
-Each workload's folder holds `saved/` (a SavedModel with a dynamic batch, as users export it),
-`inputs.npz`, `want.npz`, and the forms that give the peers their best case: `frozen.pb` and
-`model.tflite`, both with fixed shapes. Weights are random; architectures are the real ones.
-"""
+"""Builds the race's workloads with random weights and real architectures: zoo.py OUT_DIR [NAME...]."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tf_keras import layers
-
-RNG = np.random.default_rng(0)
-
-
-class Workload(NamedTuple):
-    model: Callable[..., Any]  # called with the inputs, in order
-    inputs: dict[str, np.ndarray]
+from workload import Workload, main
 
 
 def floats(*shape: int) -> np.ndarray:
-    return RNG.standard_normal(shape, dtype=np.float32)
+    return np.random.standard_normal(shape).astype(np.float32)
 
 
 def vision(application: Callable[..., keras.Model], size: int = 224, scale: float = 1) -> Workload:
@@ -53,7 +38,7 @@ def minilm() -> Workload:
     tokens = keras.Input((128,), dtype="int32")
     x = encoder(layers.Embedding(30522, 384)(tokens) + floats(128, 384) * 0.02, 6, 384, 12)
     model = keras.Model(tokens, layers.GlobalAveragePooling1D()(x))
-    return Workload(model, {"tokens": RNG.integers(0, 30522, (1, 128), dtype=np.int32)})
+    return Workload(model, {"tokens": np.random.randint(0, 30522, (1, 128), dtype=np.int32)})
 
 
 def lstm() -> Workload:
@@ -68,7 +53,7 @@ def dlrm() -> Workload:
     pairs = layers.Flatten()(tf.matmul(features, features, transpose_b=True))
     top = layers.Dense(256, "relu")(layers.Dense(512, "relu")(tf.concat([bottom, pairs], 1)))
     model = keras.Model([dense, ids], layers.Dense(1, "sigmoid")(top))
-    inputs = {"dense": floats(64, 13), "ids": RNG.integers(0, 10000, (64, 26), dtype=np.int32)}
+    inputs = {"dense": floats(64, 13), "ids": np.random.randint(0, 10000, (64, 26), dtype=np.int32)}
     return Workload(Pair(model), inputs)
 
 
@@ -152,34 +137,6 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "vit": vit,
     "gru": gru,
 }
-
-
-def export(workload: Workload, folder: Path) -> None:
-    call = tf.function(lambda *inputs: {"y": workload.model(*inputs)}, autograph=False)
-
-    def traced(dynamic: bool) -> Any:
-        specs = [tf.TensorSpec((None, *a.shape[1:]) if dynamic else a.shape, a.dtype, name)
-                 for name, a in workload.inputs.items()]
-        return call.get_concrete_function(*specs)
-
-    root, fixed = tf.Module(), traced(dynamic=False)
-    root.weights = list(fixed.variables)
-    tf.saved_model.save(root, str(folder / "saved"), signatures=traced(dynamic=True))
-    np.savez(folder / "inputs.npz", **workload.inputs)
-    np.savez(folder / "want.npz", y=fixed(*map(tf.constant, workload.inputs.values()))["y"].numpy())
-    frozen = convert_variables_to_constants_v2(fixed, lower_control_flow=False)
-    (folder / "frozen.pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([fixed], root)
-    (folder / "model.tflite").write_bytes(converter.convert())
-
-
-def main(workloads: dict[str, Callable[[], Workload]]) -> None:
-    for name in sys.argv[2:] or workloads:
-        folder = Path(sys.argv[1], name)
-        if not (folder / "model.tflite").exists():
-            keras.utils.set_random_seed(0)
-            export(workloads[name](), folder)
-            print("built", name, flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ const (
 	exitUsage   = 2
 )
 
-func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() { os.Exit(execute(commandLine(os.Args), os.Stdout, os.Stderr)) }
 
 // usageError is a mistake on the command line.
 type usageError struct{ error }
@@ -34,7 +34,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		Version:       version(),
 	}
-	root.AddCommand(showCommand(), runCommand(), benchCommand(), profileCommand(), optCommand(), passesCommand(), opsCommand(), versionCommand())
+	root.AddCommand(showCommand(), runCommand(), benchCommand(), profileCommand(), optCommand(), serveCommand(), passesCommand(), opsCommand(), versionCommand())
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	root.SetOut(stdout)
 	root.SetErr(stderr)

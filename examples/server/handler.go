@@ -9,6 +9,8 @@ import (
 
 	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/interop"
+	"github.com/kfrt/kfrt/serving"
+	"github.com/kfrt/kfrt/serving/server"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -20,10 +22,16 @@ const (
 // tensors is the body of a request or a response: nested arrays by name.
 type tensors map[string]json.RawMessage
 
-func newHandler(models *swapper) http.Handler {
+func newHandler(manager *serving.Manager) (http.Handler, error) {
+	protocols, err := server.NewHandler(manager, server.Options{})
+	if err != nil {
+		return nil, err
+	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, _ *http.Request) {
-		if err := models.reload(); err != nil {
+	mux.Handle("/v1/", protocols)
+	mux.Handle("/v2/", protocols)
+	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, r *http.Request) {
+		if err := manager.Sync(r.Context()); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	})
@@ -33,7 +41,7 @@ func newHandler(models *swapper) http.Handler {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		response, err := predict(r.Context(), models, request)
+		response, err := predict(r.Context(), manager, request)
 		if err != nil {
 			http.Error(w, err.Error(), httpStatus(err))
 			return
@@ -41,12 +49,16 @@ func newHandler(models *swapper) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(response) // It fails only if the client has gone.
 	})
-	return mux
+	return mux, nil
 }
 
-func predict(ctx context.Context, models *swapper, request tensors) (tensors, error) {
-	model, release := models.acquire()
-	defer release()
+func predict(ctx context.Context, manager *serving.Manager, request tensors) (tensors, error) {
+	version, err := manager.Acquire(serving.Spec{Name: modelName})
+	if err != nil {
+		return nil, err
+	}
+	defer version.Release()
+	model := version.Model()
 	inputs, err := decode(model, request)
 	if err != nil {
 		return nil, err

@@ -26,12 +26,14 @@ func writeModel(t *testing.T, path string, number int) {
 }
 
 func start(t *testing.T) (path string, post func(url, body string) (int, string)) {
-	models := &swapper{path: filepath.Join(t.TempDir(), "add.pbtxt")}
-	writeModel(t, models.path, 0)
-	require.NoError(t, models.reload())
-	t.Cleanup(func() { assert.NoError(t, models.current.model.Close()) })
-	handler := newHandler(models)
-	return models.path, func(url, body string) (int, string) {
+	path = filepath.Join(t.TempDir(), "add.pbtxt")
+	writeModel(t, path, 0)
+	manager, err := load(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, manager.Close()) })
+	handler, err := newHandler(manager)
+	require.NoError(t, err)
+	return path, func(url, body string) (int, string) {
 		response := httptest.NewRecorder()
 		handler.ServeHTTP(response, httptest.NewRequest(http.MethodPost, url, strings.NewReader(body)))
 		return response.Code, response.Body.String()
@@ -77,4 +79,10 @@ func TestBadRequests(t *testing.T) {
 		code, body := post("/predict", request)
 		assert.Equal(t, http.StatusBadRequest, code, "%s: %s", request, body)
 	}
+}
+
+func TestTheProtocolsAreMounted(t *testing.T) {
+	_, post := start(t)
+	_, body := post("/v1/models/model:predict", `{"instances": [5, 6]}`)
+	assert.JSONEq(t, `{"predictions": [5, 6]}`, body)
 }

@@ -3,6 +3,7 @@ package batching
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -49,8 +50,8 @@ const (
 	defaultBatchSize = 64
 	// defaultBatchTime keeps slow models from large batches, which gain them nothing and delay every answer.
 	defaultBatchTime = 50 * time.Millisecond
-	// maxSize keeps sums and products of sizes from overflowing.
-	maxSize = 1 << 24
+	// maxSize keeps the product of two sizes from overflowing.
+	maxSize = math.MaxInt32
 )
 
 // Validate returns InvalidArgument for options that [New] would refuse.

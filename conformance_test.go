@@ -1,15 +1,19 @@
 package kfrt_test
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt"
+	"github.com/kfrt/kfrt/async"
 	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/testing/conformance"
+	"github.com/kfrt/kfrt/tensor"
 )
 
 // setup is one way to load a model.
@@ -19,6 +23,8 @@ type setup struct {
 	isa       string
 	pipeline  string
 	optimizes bool
+	// isFinest makes a stream of each node, and starts calls on async values.
+	isFinest, starts bool
 }
 
 func (s setup) load(c conformance.Case) (*kfrt.Model, error) {
@@ -26,12 +32,33 @@ func (s setup) load(c conformance.Case) (*kfrt.Model, error) {
 	if !s.optimizes {
 		options = append(options, kfrt.WithoutOptimization())
 	}
+	if s.isFinest {
+		options = append(options, kfrt.WithFinestStreams())
+	}
 	return kfrt.LoadFS(c.FS, c.Model, options...)
 }
 
 func (s setup) call(t *testing.T, model *kfrt.Model, c conformance.Case, inputs kfrt.Inputs) (kfrt.Outputs, error) {
 	t.Log("with", s.name)
-	return model.RunSignature(t.Context(), c.Signature, inputs, c.Outputs...)
+	if !s.starts {
+		return model.RunSignature(t.Context(), c.Signature, inputs, c.Outputs...)
+	}
+	names := slices.AppendSeq([]string{}, maps.Keys(inputs))
+	callable, err := model.Bind(c.Signature, names, c.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	var values []async.Value[*tensor.Tensor]
+	for _, name := range names {
+		values = append(values, async.Ready(inputs[name]))
+	}
+	results, done := callable.Start(t.Context(), values...)
+	_, err = done.Await(t.Context())
+	outputs := kfrt.Outputs{}
+	for i, name := range c.Outputs {
+		outputs[name], _ = results[i].Get()
+	}
+	return outputs, err
 }
 
 // run is a [conformance.Runner].
@@ -59,13 +86,16 @@ func TestControlFlowConformance(t *testing.T) {
 	const lower = "lower-functional-ops"
 	conformance.Run(t, conformance.Suites(t, "flow"),
 		setup{name: "no passes", threads: 2}.run,
+		setup{name: "the finest streams", threads: 2, isFinest: true}.run,
+		setup{name: "lowering and the finest streams", threads: 2, pipeline: lower, isFinest: true, starts: true}.run,
+		setup{name: "async values", threads: 2, optimizes: true, starts: true}.run,
 		setup{name: "lowering alone", threads: 1, pipeline: lower}.run,
 		setup{name: "the default passes", threads: 1, optimizes: true}.run,
 		setup{name: "lowering and the default passes", threads: 2, pipeline: lower, optimizes: true}.run)
 }
 
 func TestSavedModelConformance(t *testing.T) {
-	setups := []setup{{name: "no passes", threads: 1}}
+	setups := []setup{{name: "no passes and the finest streams", threads: 2, isFinest: true}}
 	for i, isa := range hostctx.ISAs() {
 		setups = append(setups, setup{name: isa, threads: 2 - i%2, isa: isa, optimizes: true})
 	}

@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"opmeta", "hostctx", "interop"},
 	{"async", "tensor", "internal/matrix", "internal/codec/..."},
 	{"internal/simd", "internal/pages"},
-	{"status", "tfpb", "internal/aligned", "internal/rawdata", "internal/float8", "internal/testing/guardpage"},
+	{"status", "tfpb", "internal/aligned", "internal/rawdata", "internal/simulate", "internal/float8", "internal/testing/guardpage"},
 }
 
 // walls lists what a tree must not import although it lies below.

@@ -77,3 +77,9 @@ func WithExactMath() Option { return engine.WithExactMath() }
 // WithRemarks tells remark, while a signature is compiled, what stays unfused or scalar and why, and where
 // shapes are lost. It may be called from several goroutines at once.
 func WithRemarks(remark func(Remark)) Option { return engine.WithRemarks(remark) }
+
+// WithoutSpecialization compiles nothing for the shapes of calls, neither in the background nor by [engine.Callable.Warm].
+func WithoutSpecialization() Option { return engine.WithoutSpecialization() }
+
+// WithFinestStreams makes a stream of every node, whatever it costs. It is for finding faults.
+func WithFinestStreams() Option { return engine.WithFinestStreams() }

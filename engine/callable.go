@@ -15,6 +15,8 @@ type Callable struct {
 	compiled *compiled
 	// arguments and results hold, for each input and output, its position in the program.
 	arguments, results []int
+	// wanted marks those results, and is nil for all.
+	wanted []bool
 }
 
 func bindAll(target *compiled) *Callable {
@@ -33,7 +35,11 @@ func bind(target *compiled, inputs, outputs []string) (*Callable, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Callable{compiled: target, arguments: arguments, results: results}, nil
+	wanted := make([]bool, len(target.entry.Outputs))
+	for _, result := range results {
+		wanted[result] = true
+	}
+	return &Callable{compiled: target, arguments: arguments, results: results, wanted: wanted}, nil
 }
 
 // Inputs describes the inputs, in order.
@@ -75,6 +81,32 @@ func (c *Callable) CallInto(ctx context.Context, inputs, outputs []*tensor.Tenso
 	return c.call(ctx, s, inputs, outputs)
 }
 
+// Warm compiles for the shapes of these inputs now, and keeps the result, so that calls with them are at their fastest from
+// the first. It runs nothing. Without it, shapes that recur are compiled for in the background.
+func (c *Callable) Warm(ctx context.Context, inputs ...*tensor.Tensor) error {
+	gate := c.compiled.core.gate
+	s, err := gate.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer gate.vacate(s)
+	if err := c.checkCounts(len(inputs), len(c.results)); err != nil {
+		return err
+	}
+	arguments := make([]*tensor.Tensor, len(c.compiled.entry.Inputs))
+	for i, input := range inputs {
+		arguments[c.arguments[i]] = input
+	}
+	if err := c.compiled.entry.complete(arguments); err != nil {
+		return err
+	}
+	if err := c.compiled.warm(ctx, arguments); err != nil {
+		return err
+	}
+	c.compiled.programFor(arguments).Select(c.wanted)
+	return nil
+}
+
 // CallAsync returns the outputs at once, and runs the model when the inputs are available. No goroutine
 // waits for them. An input's error, the call's, or the end of ctx becomes every output.
 func (c *Callable) CallAsync(ctx context.Context, inputs ...async.Value[*tensor.Tensor]) []async.Value[*tensor.Tensor] {
@@ -114,10 +146,17 @@ func (c *Callable) callByName(ctx context.Context, s *callSlot, inputs Inputs) (
 	return outputs, nil
 }
 
+func (c *Callable) checkCounts(inputs, outputs int) error {
+	if inputs == len(c.arguments) && outputs == len(c.results) {
+		return nil
+	}
+	return status.Errorf(status.InvalidArgument, "the call has %d inputs and %d outputs, but the inputs are %s, and the outputs %s",
+		inputs, outputs, frontend.List(c.Inputs()), frontend.List(c.Outputs()))
+}
+
 func (c *Callable) call(ctx context.Context, s *callSlot, inputs, outputs []*tensor.Tensor) error {
-	if len(inputs) != len(c.arguments) || len(outputs) != len(c.results) {
-		return status.Errorf(status.InvalidArgument, "the call has %d inputs and %d outputs, but the inputs are %s, and the outputs %s",
-			len(inputs), len(outputs), frontend.List(c.Inputs()), frontend.List(c.Outputs()))
+	if err := c.checkCounts(len(inputs), len(outputs)); err != nil {
+		return err
 	}
 	entry := c.compiled.entry
 	if size := len(entry.Inputs) + len(entry.Outputs); len(s.tensors) < size {
@@ -132,14 +171,11 @@ func (c *Callable) call(ctx context.Context, s *callSlot, inputs, outputs []*ten
 	if err := entry.complete(arguments); err != nil {
 		return err
 	}
-	if err := c.compiled.run(ctx, s, arguments, results); err != nil {
+	if err := c.compiled.core.gate.run(ctx, s, c.compiled.programFor(arguments).Select(c.wanted), arguments, results); err != nil {
 		return err
 	}
 	for i, result := range c.results {
 		outputs[i], results[result] = results[result], nil
-	}
-	for _, unwanted := range results {
-		unwanted.Release()
 	}
 	return nil
 }

@@ -22,10 +22,11 @@ import (
 
 // core is what a model and a runtime have in common.
 type core struct {
-	config   *config
-	env      *fallback.Environment
-	executor *executor.Executor
-	gate     *gate
+	config     *config
+	env        *fallback.Environment
+	executor   *executor.Executor
+	gate       *gate
+	background background
 	// pipelines prepare a function to run, in order.
 	pipelines []*passes.Pipeline
 
@@ -53,7 +54,11 @@ func newCore(config *config, folder fs.FS) (*core, error) {
 		return nil, status.Errorf(status.InvalidArgument, "a shared host has its own threads, instruction set and logger")
 	}
 	e := config.newExecutor(env)
-	return &core{config: config, env: env, executor: e, gate: newGate(e, config.maxCalls), pipelines: pipelines}, nil
+	gate := newGate(e, config.maxCalls)
+	return &core{
+		config: config, env: env, executor: e, gate: gate, pipelines: pipelines,
+		background: background{host: env.Host, closing: gate.closing},
+	}, nil
 }
 
 func (c *config) passRegistry() *passes.Registry { return cmp.Or(c.passes, passes.Default()) }
@@ -82,7 +87,7 @@ func (c *config) newEnvironment(folder fs.FS) *fallback.Environment {
 }
 
 func (c *config) newExecutor(env *fallback.Environment) *executor.Executor {
-	return executor.New(env, executor.Options{CallDepth: c.limits.CallDepth, Nodes: c.limits.Nodes, Tracer: c.tracer})
+	return executor.New(env, executor.Options{CallDepth: c.limits.CallDepth, Nodes: c.limits.Nodes, Tracer: c.tracer, FinestStreams: c.hasFinestStreams})
 }
 
 // openFile looks in the model's folder, and then among the files that the host allows. Either may be nil.
@@ -128,6 +133,7 @@ func (c *core) track(program *compiled) {
 
 func (c *core) close() error {
 	c.gate.close()
+	c.background.running.Wait()
 	c.release()
 	if c.config.host != nil {
 		return nil

@@ -57,19 +57,21 @@ func (e *entryPoint) missingInput(i int) error {
 }
 
 // complete fills in the defaults, and checks the arguments against the signature.
-func (e *entryPoint) complete(arguments []*tensor.Tensor) error {
-	for i := range arguments {
-		if arguments[i] == nil {
-			arguments[i] = e.defaults[i]
-		}
-		if arguments[i] == nil {
-			return e.missingInput(i)
-		}
-		if err := e.Inputs[i].check(arguments[i]); err != nil {
-			return err
-		}
+func (e *entryPoint) complete(arguments []*tensor.Tensor) (err error) {
+	for i := 0; err == nil && i < len(arguments); i++ {
+		arguments[i], err = e.argument(i, arguments[i])
 	}
-	return nil
+	return err
+}
+
+func (e *entryPoint) argument(i int, given *tensor.Tensor) (*tensor.Tensor, error) {
+	if given == nil {
+		given = e.defaults[i]
+	}
+	if given == nil {
+		return nil, e.missingInput(i)
+	}
+	return given, e.Inputs[i].check(given)
 }
 
 func (e *entryPoint) argumentShapes() []tensor.PartialShape {

@@ -45,9 +45,12 @@ type gate struct {
 	// A call takes its slot and then reads isClosed; close sets isClosed and then reads the slots. So one
 	// of the two sees the other.
 	isClosed atomic.Bool
-	mu       sync.Mutex
-	vacated  sync.Cond
-	slots    []*callSlot
+	// closing ends when close begins.
+	closing context.Context
+	cancel  context.CancelFunc
+	mu      sync.Mutex
+	vacated sync.Cond
+	slots   []*callSlot
 }
 
 type callSlot struct {
@@ -70,6 +73,7 @@ var epoch = time.Now()
 
 func newGate(e *executor.Executor, maxCalls int) *gate {
 	g := &gate{executor: e}
+	g.closing, g.cancel = context.WithCancel(context.Background())
 	g.vacated.L = &g.mu
 	if maxCalls > 0 {
 		g.turns = semaphore.NewWeighted(int64(maxCalls))
@@ -77,7 +81,10 @@ func newGate(e *executor.Executor, maxCalls int) *gate {
 	return g
 }
 
-var errNilContext = status.Errorf(status.InvalidArgument, "the context is nil")
+var (
+	errNilContext = status.Errorf(status.InvalidArgument, "the context is nil")
+	errClosed     = status.Errorf(status.FailedPrecondition, "the model or runtime is closed")
+)
 
 // enter takes a slot, which holds off close until it is vacated. It does not wait.
 func (g *gate) enter(ctx context.Context) (*callSlot, error) {
@@ -90,7 +97,7 @@ func (g *gate) enter(ctx context.Context) (*callSlot, error) {
 	}
 	if g.isClosed.Load() {
 		g.vacate(s)
-		return nil, status.Errorf(status.FailedPrecondition, "the model or runtime is closed")
+		return nil, errClosed
 	}
 	s.start = time.Since(epoch)
 	return s, nil
@@ -143,28 +150,36 @@ func (g *gate) run(ctx context.Context, s *callSlot, p *executor.Program, argume
 		}
 		defer g.turns.Release(1)
 	}
-	runner := s.runner
-	if runner == nil {
-		runner, _ = g.surplus.Get().(*executor.Runner)
-		if runner == nil {
-			runner = g.executor.NewRunner()
-		}
+	runner := g.runnerOf(s)
+	defer g.putRunner(s, runner)
+	return runner.Run(ctx, p, arguments, results)
+}
+
+func (g *gate) runnerOf(s *callSlot) *executor.Runner {
+	if s.runner != nil {
+		return s.runner
 	}
-	err := runner.Run(ctx, p, arguments, results)
+	if runner, ok := g.surplus.Get().(*executor.Runner); ok {
+		return runner
+	}
+	return g.executor.NewRunner()
+}
+
+func (g *gate) putRunner(s *callSlot, runner *executor.Runner) {
 	if !s.keepsRunner {
 		g.surplus.Put(runner)
-		return err
+		return
 	}
 	s.runner = runner
-	if s.scratchBytes.Load() != int64(runner.ScratchBytes()) {
-		s.scratchBytes.Store(int64(runner.ScratchBytes()))
+	if bytes := int64(runner.ScratchBytes()); s.scratchBytes.Load() != bytes {
+		s.scratchBytes.Store(bytes)
 	}
-	return err
 }
 
 // close refuses new calls, waits for the others, and drops their memory.
 func (g *gate) close() {
 	g.isClosed.Store(true)
+	g.cancel()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for slices.ContainsFunc(g.slots, func(s *callSlot) bool { return s.isTaken.Load() }) {

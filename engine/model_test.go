@@ -7,8 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -258,13 +260,29 @@ func TestRecurringShapesAreSpecialised(t *testing.T) {
 		length := b.With("DstT", tensor.Float32).Op("Cast", b.Op("Shape", x))
 		return b.Op("Mul", x, length)
 	}, engine.WithTracer(func(e engine.TraceEvent) { ran[e.Op] = true }))
-	for range 20 {
+	readsShape := func(x ...float32) bool {
 		clear(ran)
-		require.Equal(t, []float32{2, 4}, call(t, callable, 1, 2))
+		require.Equal(t, float32(len(x))*x[0], call(t, callable, x...)[0])
+		return ran["Shape"]
 	}
-	assert.False(t, ran["Shape"])
-	assert.Equal(t, []float32{3, 6, 9}, call(t, callable, 1, 2, 3))
-	assert.True(t, ran["Shape"])
+	require.True(t, readsShape(1, 2))
+	for readsShape(1, 2) { // The specialised program comes from the background.
+		time.Sleep(time.Millisecond)
+	}
+	assert.True(t, readsShape(1, 2, 3))
+	require.NoError(t, callable.Warm(t.Context(), tensor.Vector[float32](0, 0, 0)))
+	assert.False(t, readsShape(1, 2, 3))
+	assert.ErrorIs(t, callable.Warm(t.Context(), tensor.Scalar("text")), status.InvalidArgument)
+}
+
+func TestSpecialisingCanBeTurnedOff(t *testing.T) {
+	shapesRead := 0
+	_, callable := loadFormula(t, func(b graph.Builder, x graph.Output) graph.Output {
+		return b.With("DstT", tensor.Float32).Op("Cast", b.Op("Shape", x))
+	}, engine.WithoutSpecialization(), engine.WithTracer(func(e engine.TraceEvent) { shapesRead += strings.Count(e.Op, "Shape") }))
+	require.NoError(t, callable.Warm(t.Context(), tensor.Vector[float32](0)))
+	assert.Equal(t, []float32{1}, call(t, callable, 5))
+	assert.Equal(t, 1, shapesRead)
 }
 
 func TestAVariableDoesNotKeepTheCallersMemory(t *testing.T) {

@@ -31,13 +31,15 @@ type config struct {
 	files            fs.FS
 	loadContext      context.Context
 
-	ops           *opmeta.Registry
-	kernels       *fallback.Registry
-	passes        *passes.Registry
-	pipeline      string
-	isUnoptimized bool
-	isExact       bool
-	remark        func(Remark)
+	ops              *opmeta.Registry
+	kernels          *fallback.Registry
+	passes           *passes.Registry
+	pipeline         string
+	isUnoptimized    bool
+	isExact          bool
+	isGeneral        bool
+	hasFinestStreams bool
+	remark           func(Remark)
 
 	precision       Precision
 	calibrationPath string
@@ -131,3 +133,9 @@ func WithExactMath() Option { return func(c *config) { c.isExact = true } }
 // WithRemarks tells remark, while a signature is compiled, what stays unfused or scalar and why, and where
 // shapes are lost. It may be called from several goroutines at once.
 func WithRemarks(remark func(Remark)) Option { return func(c *config) { c.remark = remark } }
+
+// WithoutSpecialization compiles nothing for the shapes of calls, neither in the background nor by [Callable.Warm].
+func WithoutSpecialization() Option { return func(c *config) { c.isGeneral = true } }
+
+// WithFinestStreams makes a stream of every node, whatever it costs. It is for finding faults.
+func WithFinestStreams() Option { return func(c *config) { c.hasFinestStreams = true } }

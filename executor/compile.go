@@ -40,8 +40,12 @@ func (e *Executor) Compile(f *graph.Function) (*Program, error) { return e.Recom
 func (e *Executor) Recompile(previous *Program, f *graph.Function) (*Program, error) {
 	c := &compiler{Executor: e, previous: previous, program: &Program{
 		entry: new(routine), routines: map[routineKey]*routine{},
-		isStateful:    previous.isStateful,
-		leaksVariants: previous.leaksVariants || slices.Contains(f.RetTypes(), tensor.Variant),
+		programTraits: programTraits{
+			isStateful:    previous.isStateful,
+			leaksVariants: previous.leaksVariants || slices.Contains(f.RetTypes(), tensor.Variant),
+			cores:         e.env.Host.Cores(),
+			isFinest:      e.options.FinestStreams,
+		},
 	}}
 	if err := c.add(f, asEntry, c.program.entry); err != nil {
 		return nil, c.preferMissingOps(f, err)
@@ -57,11 +61,17 @@ func (e *Executor) Recompile(previous *Program, f *graph.Function) (*Program, er
 	if err := c.constructKernels(); err != nil {
 		return nil, err
 	}
-	for _, a := range c.pending {
+	c.findConduct()
+	for _, a := range c.pending[1:] {
 		if err := a.emit(e); err != nil {
 			return nil, a.locate(err)
 		}
 	}
+	blueprint, err := newEmitter(c.pending[0]).draft(e)
+	if err != nil {
+		return nil, err
+	}
+	c.program.plan(blueprint)
 	return c.program, nil
 }
 

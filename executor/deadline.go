@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,12 +29,18 @@ func (c *punctualContext) Err() error {
 func (l *lane) watch(ctx context.Context) {
 	l.ctx = ctx
 	l.canCancel = ctx.Done() != nil
-	l.checks = 0
+	l.isStopped = nil
 	l.punctual.Context = ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		l.ctx, l.punctual.deadline = &l.punctual, deadline
 	}
 	l.invoker.SetContext(l.ctx)
+}
+
+// watchStop makes the lane also give up when another stream of its call has failed.
+func (l *lane) watchStop(isStopped *atomic.Bool) {
+	l.canCancel = true
+	l.isStopped = isStopped
 }
 
 func (l *lane) checkContext() error {
@@ -44,6 +51,9 @@ func (l *lane) checkContext() error {
 }
 
 func (l *lane) askContext() error {
+	if l.isStopped != nil && l.isStopped.Load() {
+		return context.Canceled
+	}
 	l.checks++
 	if l.checks%stepsPerClockRead == 0 {
 		return l.ctx.Err()

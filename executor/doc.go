@@ -3,14 +3,21 @@
 //
 // # Programs
 //
-// All scheduling happens at compile time. A function becomes a list of steps over a file of registers, in
-// an order that keeps few tensors alive. A step borrows its inputs, except that the last reader of a
-// register takes the reference out of it, which is what lets a kernel work in place. So a run is one loop
-// on the caller's goroutine, with no counting of ready inputs, no lock and no allocation.
+// A function becomes a list of steps over a file of registers, in an order that keeps few tensors alive. A step
+// borrows its inputs, except that the last reader of a register takes the reference out of it, which is what
+// lets a kernel work in place. So a list runs as one loop, with no counting of inputs, no lock and no allocation.
 //
-// Two kinds of step leave that goroutine: an asynchronous kernel, and a long loop that is independent of
-// another. Each is cut into a launch, placed as early as possible, and a join, placed as late as possible.
-// Other work is spread over the cores inside the kernels.
+// # Streams
+//
+// The entry function is also cut into streams, by its ops' declared costs. Each stream is such a list, and has an
+// [async.Latch] for the values that it waits for. Whoever delivers the last of them runs it, and offers any
+// others that are ready to idle workers. [Runner.Run] uses streams if they are expected to be faster than
+// splitting each op, and a core is spare; otherwise the serial order costs nothing extra. [Runner.Start]
+// always does, and also cuts at each argument, result and asynchronous kernel. Nodes that touch state
+// keep their serial order, so the bits do not depend on the schedule.
+//
+// In a serial list an asynchronous kernel is a launch, placed as early as possible, and a join, placed as late as
+// possible, which blocks.
 //
 // # Control flow
 //
@@ -25,7 +32,7 @@
 // # Failure
 //
 // The first error, or the end of the context, ends the run. The remaining steps are skipped, and launched
-// ones are cancelled and waited for.
+// ones are cancelled and waited for. After [Runner.Start], an error skips only the steps that depend on it.
 //
 // # Concurrency
 //

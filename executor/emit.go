@@ -9,22 +9,26 @@ import (
 // node that may be dead has one more after those, for its token.
 type emitter struct {
 	*analysis
-	units   map[*scope][]*unit
-	frames  map[*scope]*frame
-	mayFork bool
+	units  map[*scope][]*unit
+	frames map[*scope]*frame
 	// outputs and tickets hold, by node, the register of its first output and of its launched task.
 	outputs, tickets []int32
 	// isPinned marks the registers that keep their reference after their last reader.
 	isPinned []bool
 }
 
-// emit fills in the function's routine.
-func (a *analysis) emit(e *Executor) error {
+func newEmitter(a *analysis) *emitter {
 	m := &emitter{
-		analysis: a, units: a.units(), frames: map[*scope]*frame{}, mayFork: e.env.Host.Threads() > 1,
+		analysis: a, units: a.units(), frames: map[*scope]*frame{},
 		outputs: make([]int32, len(a.byID)), tickets: make([]int32, len(a.byID)),
 	}
 	m.assignRegisters()
+	return m
+}
+
+// emit fills in the routine of a function that is not the entry.
+func (a *analysis) emit(e *Executor) error {
+	m := newEmitter(a)
 	steps, err := m.emitScope(a.root)
 	if err != nil {
 		return err
@@ -80,24 +84,21 @@ func (m *emitter) frame(s *scope) *frame {
 	return m.frames[s]
 }
 
-func (m *emitter) emitScope(s *scope) ([]step, error) {
-	slots, err := schedule(m.units[s], m.mayFork)
-	if err != nil {
-		return nil, err
+func (m *emitter) emitScope(s *scope) (steps []step, err error) {
+	slots, err := schedule(m.units[s])
+	for i := 0; err == nil && i < len(slots); i++ {
+		steps, err = m.emitSlot(steps, slots[i])
 	}
-	var steps []step
-	for _, slot := range slots {
-		if slot.frame == nil {
-			steps = m.emitNode(steps, slot.node, slot.phase)
-			continue
-		}
-		f := m.frame(slot.frame)
-		if f.steps, err = m.emitScope(slot.frame); err != nil {
-			return nil, err
-		}
-		steps = append(steps, step{action: f})
+	return steps, err
+}
+
+func (m *emitter) emitSlot(steps []step, slot slot) (_ []step, err error) {
+	if slot.frame == nil {
+		return m.emitNode(steps, slot.node, slot.phase), nil
 	}
-	return steps, nil
+	f := m.frame(slot.frame)
+	f.steps, err = m.emitScope(slot.frame)
+	return append(steps, step{action: f}), err
 }
 
 // emitNode appends the node's steps, if it needs any.
@@ -124,11 +125,7 @@ func (m *emitter) emitNode(steps []step, n *node, phase phase) []step {
 	case phase == launching:
 		s.first, outputs = m.allocate(2), 1
 		m.tickets[n.ID()] = s.first
-		if w, isLoop := s.action.(*loop); isLoop {
-			s.action = &launchLoop{loop: w}
-		} else {
-			s.action = launchKernel{n.kernel}
-		}
+		s.action = launchKernel{n.kernel}
 	case s.action == nil:
 		s.kernel = n.kernel
 	}

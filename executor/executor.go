@@ -17,6 +17,8 @@ type Options struct {
 	Nodes int
 	// Tracer, unless nil, is told of each run of a kernel, perhaps from several goroutines at once.
 	Tracer func(TraceEvent)
+	// FinestStreams makes a stream of every node of an entry function, whatever it costs. It is for finding faults.
+	FinestStreams bool
 }
 
 // TraceEvent describes one run of one kernel.
@@ -25,6 +27,10 @@ type TraceEvent struct {
 	Start, End time.Time
 	// Lane is a small number. Events of one lane never overlap.
 	Lane int
+	// Stream numbers the stream within its call, and After lists the streams that it waited for; do not change that.
+	// A call that runs in the serial order has only stream 0.
+	Stream int
+	After  []int
 	// Flops counts the floating-point operations, if the kernel does.
 	Flops int64
 	// Inputs and Outputs are the shapes. A constant that the kernel has packed has none.
@@ -35,6 +41,7 @@ type TraceEvent struct {
 type Executor struct {
 	env     *fallback.Environment
 	options Options
+	resumer resumer
 	// lanes numbers the lanes. It orders nothing.
 	lanes atomic.Int32
 }
@@ -43,5 +50,5 @@ type Executor struct {
 func New(env *fallback.Environment, options Options) *Executor {
 	options.CallDepth = cmp.Or(options.CallDepth, 10_000)
 	options.Nodes = cmp.Or(options.Nodes, 1<<20)
-	return &Executor{env: env, options: options}
+	return &Executor{env: env, options: options, resumer: resumer{host: env.Host}}
 }

@@ -28,7 +28,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, threads int, options executor.Options) *rig {
-	host, err := hostctx.New(hostctx.Options{Threads: threads})
+	host, err := hostctx.New(hostctx.Options{Threads: threads, Cores: threads})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, host.Close()) })
 	env := &fallback.Environment{Host: host, Ops: opmeta.NewRegistry(opmeta.Default()), Kernels: fallback.NewRegistry(fallback.Default())}

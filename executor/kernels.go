@@ -70,13 +70,13 @@ func (c *compiler) constructKernels() error {
 // constructAll starts with the largest weights. The threads then finish together.
 func (c *compiler) constructAll(all []*construction) {
 	var constructors errgroup.Group
-	constructors.SetLimit(c.env.Host.Threads())
+	constructors.SetLimit(c.env.Host.Cores())
 	for _, k := range slices.SortedStableFunc(slices.Values(all), func(a, b *construction) int { return cmp.Compare(b.bytes, a.bytes) }) {
 		construct := func() error {
 			k.err = c.construct(k.function, k.node)
 			return nil
 		}
-		if c.env.Host.Threads() > 1 && k.bytes >= minParallelBytes {
+		if c.env.Host.Cores() > 1 && k.bytes >= minParallelBytes {
 			constructors.Go(construct)
 		} else {
 			_ = construct()
@@ -96,7 +96,6 @@ func totalBytes(tensors []*tensor.Tensor) (bytes int) {
 
 // noteState records what a kernel could store beyond the call.
 func (p *Program) noteState(n *node) {
-	isHandle := func(o graph.Output) bool { return o.IsRef() || o.DType() == tensor.Resource }
 	if n.IsStateful() || slices.ContainsFunc(n.Inputs(), isHandle) {
 		p.isStateful, p.leaksVariants = true, p.leaksVariants || slices.ContainsFunc(n.Inputs(), isVariant)
 	}

@@ -3,7 +3,9 @@ package executor
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
+	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -22,6 +24,7 @@ type lane struct {
 	punctual  punctualContext
 	canCancel bool
 	checks    uint
+	isStopped *atomic.Bool
 
 	// stack holds the windows of registers. Everything from top on is nil.
 	stack []*tensor.Tensor
@@ -33,6 +36,13 @@ type lane struct {
 	launched []*task
 	// unwound names the functions that an error has left so far.
 	unwound []string
+
+	// The rest is for a lane that runs streams. ownArena holds its small tensors.
+	ownArena *hostctx.Arena
+	stream   int
+	after    []int
+	// isSuspended is set when a stream leaves its end to an asynchronous kernel.
+	isInCall, isSuspended bool
 }
 
 func (l *lane) begin(ctx context.Context, depth int) {
@@ -95,11 +105,11 @@ func (l *lane) invoke(r *routine, registers, results []*tensor.Tensor) error {
 	}
 	for i := range r.results {
 		result := &r.results[i]
-		results[result.index] = result.take(registers)
-		if results[result.index] == nil {
-			return status.Errorf(status.InvalidArgument,
-				"result %d, from node %q, is dead: it lies on a branch that was not taken", result.index, result.node)
+		t, err := result.takeAlive(registers)
+		if err != nil {
+			return err
 		}
+		results[result.index] = t
 	}
 	return nil
 }
@@ -144,8 +154,7 @@ func (l *lane) runKernel(s *step, inputs, outputs []*tensor.Tensor) error {
 	if err := l.invoker.InvokeForHost((*invoke.Kernel)(s.kernel), inputs, outputs, s.borrowed); err != nil {
 		return err
 	}
-	l.runner.resultBytes += totalBytes(outputs)
-	return l.runner.checkResultBytes(l.runner.resultBytes)
+	return l.runner.checkResultBytes(l.runner.resultBytes.Add(int64(totalBytes(outputs))))
 }
 
 // gather returns the inputs of a kernel's step.

@@ -15,8 +15,14 @@ type ownershipPlan struct {
 	isTraced   bool
 }
 
+func newOwnershipPlan(registers int, isPinned []bool, isTraced bool) *ownershipPlan {
+	p := &ownershipPlan{isPinned: make([]bool, registers), isRead: make([]bool, registers), leavesCall: make([]bool, registers), isTraced: isTraced}
+	copy(p.isPinned, isPinned)
+	return p
+}
+
 func planOwnership(r *routine, isPinned []bool, role role, isTraced bool) {
-	p := ownershipPlan{isPinned: isPinned, isRead: make([]bool, r.registers), leavesCall: make([]bool, r.registers), isTraced: isTraced}
+	p := newOwnershipPlan(r.registers, isPinned, isTraced)
 	for i := range slices.Backward(r.results) {
 		o := &r.results[i].operand
 		p.read(o)

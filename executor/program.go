@@ -1,22 +1,39 @@
 package executor
 
 import (
+	"sync/atomic"
+
 	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 // Program is a compiled function, with all the functions that it can call. It is immutable.
 type Program struct {
-	entry *routine
+	programTraits
+	blueprint *blueprint
+	// entry is the serial order. overlapping is nil unless streams are faster when a core is spare, and asynchronous
+	// is for [Runner.Start].
+	entry        *routine
+	overlapping  *streamPlan
+	asynchronous func() *streamPlan
+	// selections is replaced, never changed.
+	selections atomic.Pointer[[]subprogram]
+
+	// kernels, by node of the entry function, and routines are what [Executor.Recompile] reuses.
+	kernels  map[string]builtKernel
+	routines map[routineKey]*routine
+}
+
+// programTraits is what a program has in common with its pruned forms.
+type programTraits struct {
 	// isStateful is true if a kernel may store a tensor beyond the call.
 	isStateful bool
 	// leaksVariants is true if a variant may outlive the call.
 	leaksVariants bool
 	constantBytes int64
-
-	// kernels, by node of the entry function, and routines are what [Executor.Recompile] reuses.
-	kernels  map[string]builtKernel
-	routines map[routineKey]*routine
+	cores         int
+	isFinest      bool
 }
 
 // ConstantBytes returns the size of the program's constants, as they were before kernels packed them.
@@ -43,6 +60,7 @@ type routine struct {
 	registers int
 	steps     []step
 	results   []result
+	conduct   conduct
 	// read lists the arguments that something reads, and ignored the owned ones that nothing does.
 	read, ignored              []int32
 	argumentTypes, resultTypes []tensor.DType
@@ -116,4 +134,20 @@ func (o *operand) take(registers []*tensor.Tensor) *tensor.Tensor {
 		t.Retain()
 	}
 	return t
+}
+
+func takeAll(operands []operand, registers []*tensor.Tensor) []*tensor.Tensor {
+	tensors := make([]*tensor.Tensor, len(operands))
+	for i := range tensors {
+		tensors[i] = operands[i].take(registers)
+	}
+	return tensors
+}
+
+// takeAlive returns a reference to a result, which must not be dead.
+func (r *result) takeAlive(registers []*tensor.Tensor) (*tensor.Tensor, error) {
+	if t := r.take(registers); t != nil {
+		return t, nil
+	}
+	return nil, status.Errorf(status.InvalidArgument, "result %d, from node %q, is dead: it lies on a branch that was not taken", r.index, r.node)
 }

@@ -23,8 +23,6 @@ const (
 	normal
 	// late is for updates of a list, which copy it if they run before its other readers.
 	late
-	// later is for loops, so that independent ones are ready together.
-	later
 	// last is for joins.
 	last
 )
@@ -91,9 +89,6 @@ func (a *analysis) units() map[*scope][]*unit {
 }
 
 func urgencyOf(n *node) urgency {
-	if n.kind == kindWhile {
-		return later
-	}
 	if n.kind != kindKernel {
 		return normal
 	}
@@ -145,8 +140,8 @@ func rank(units []*unit) {
 	}
 }
 
-// schedule orders the units of one scope. With mayFork, a loop is launched if another is ready too.
-func schedule(units []*unit, mayFork bool) ([]slot, error) {
+// schedule orders the units of one scope.
+func schedule(units []*unit) ([]slot, error) {
 	rank(units)
 	var ready readyQueue
 	for _, u := range units {
@@ -161,7 +156,7 @@ func schedule(units []*unit, mayFork bool) ([]slot, error) {
 		switch {
 		case u.urgency == last:
 			phase = joining
-		case isAsync, mayFork && u.urgency == later && len(ready) > 0 && ready[0].urgency == later:
+		case isAsync:
 			slots = append(slots, slot{u, launching})
 			u.urgency = last
 			heap.Push(&ready, u)

@@ -3,19 +3,13 @@ package executor
 import (
 	"context"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/invoke"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-// minForkTime is how long a loop must take to be worth another goroutine: several times what it costs to
-// wake one.
-const minForkTime = 400 * time.Microsecond
-
-// task is a step between its launch and its join, with a lane of its own. A handle to it travels between
+// task is an asynchronous kernel of a serial list, between its launch and its join. A handle to it travels between
 // the two in a register.
 type task struct {
 	lane    *lane
@@ -32,10 +26,7 @@ func (l *lane) launch(s *step, registers []*tensor.Tensor) (*task, []*tensor.Ten
 	t := &task{lane: l.runner.takeLane(), cancel: cancel, done: make(chan struct{})}
 	t.lane.begin(ctx, l.depth)
 	l.launched = append(l.launched, t)
-	inputs := make([]*tensor.Tensor, len(s.inputs))
-	for i := range inputs {
-		inputs[i] = s.inputs[i].take(registers)
-	}
+	inputs := takeAll(s.inputs, registers)
 	registers[s.first] = tensor.NewHandle(tensor.Resource, t)
 	return t, inputs
 }
@@ -96,35 +87,4 @@ func (k launchKernel) perform(l *lane, s *step, registers []*tensor.Tensor) erro
 	t.lane.invoker.SetContext(t.lane.punctual.Context)
 	t.lane.invoker.Start((*invoke.Kernel)(k.kernel), inputs, t.outputs, done)
 	return nil
-}
-
-// launchLoop starts a While beside another. It runs the loop at once, unless a core is free and the loop
-// was long the last time.
-type launchLoop struct {
-	loop *loop
-	// wasLong is only a hint, and orders nothing.
-	wasLong atomic.Bool
-}
-
-func (w *launchLoop) perform(l *lane, s *step, registers []*tensor.Tensor) error {
-	t, variables := l.launch(s, registers)
-	t.outputs = variables
-	host := l.runner.executor.env.Host
-	if !w.wasLong.Load() || !host.HasSpareCore() {
-		w.run(t)
-		return t.err
-	}
-	host.BeginCall()
-	go func() {
-		defer host.EndCall()
-		w.run(t)
-	}()
-	return nil
-}
-
-func (w *launchLoop) run(t *task) {
-	start := time.Now()
-	err := w.loop.run(t.lane, t.outputs)
-	w.wasLong.Store(time.Since(start) > minForkTime)
-	t.finish(err)
 }

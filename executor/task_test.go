@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -95,27 +94,4 @@ func TestAFailureCancelsAndAwaitsWhatWasLaunched(t *testing.T) {
 	assert.ErrorIs(t, p.try(t.Context(), filled(1)), status.Aborted)
 	assert.True(t, hasEnded)
 	assert.Zero(t, r.env.Host.Allocator().Stats().LentBytes)
-}
-
-func TestLongIndependentLoopsRunSideBySide(t *testing.T) {
-	r := newRig(t, 2, executor.Options{})
-	var arrivals sync.WaitGroup
-	work := func() { time.Sleep(time.Millisecond) }
-	r.passAfter("Work", func(*fallback.OpKernelContext) error {
-		work()
-		return nil
-	})
-	p := r.compile(r.function("f", 1, func(b graph.Builder, args ...graph.Output) []graph.Output {
-		step := func(b graph.Builder, x graph.Output) graph.Output { return b.Op("Neg", b.Op("Work", x)) }
-		return list(b.Op("AddV2", r.countdown(b, "left", number(b, 1), args[0], step), r.countdown(b, "right", number(b, 1), args[0], step)))
-	}))
-	assert.Equal(t, float32(-2), p.run(filled(1))[0])
-
-	// The first call has shown that the loops are long. This one would never end if they ran in turn.
-	arrivals.Add(2)
-	work = func() {
-		arrivals.Done()
-		arrivals.Wait()
-	}
-	assert.Equal(t, float32(-6), p.run(filled(3))[0])
 }

@@ -15,7 +15,7 @@ func (l *lane) traceKernel(s *step, inputs, outputs []*tensor.Tensor) error {
 }
 
 func (l *lane) startEvent(s *step, inputs []*tensor.Tensor) TraceEvent {
-	return TraceEvent{Node: s.node, Op: s.op, Lane: l.id, Inputs: shapes(inputs), Start: time.Now()}
+	return TraceEvent{Node: s.node, Op: s.op, Lane: l.id, Stream: l.stream, After: l.after, Inputs: shapes(inputs), Start: time.Now()}
 }
 
 func (l *lane) finishEvent(event TraceEvent, outputs []*tensor.Tensor) {

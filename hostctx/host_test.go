@@ -3,7 +3,6 @@ package hostctx
 import (
 	"log/slog"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newHost(t testing.TB, options Options) *Host {
 	t.Helper()
+	options.Cores = options.Threads
 	h, err := New(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
@@ -55,7 +55,7 @@ func TestIdleWorkersParkAndWake(t *testing.T) {
 	h := newHost(t, Options{Threads: 3})
 	for range 3 {
 		require.Eventually(t, func() bool {
-			return !slices.ContainsFunc(h.workers.workers, func(w *worker) bool { return !w.parked.Load() })
+			return h.workers.workers[1].state.Load() == parked && h.workers.workers[2].state.Load() == parked
 		}, time.Minute, time.Millisecond)
 		done := make(chan struct{})
 		h.Enqueue(func() { close(done) })
@@ -102,4 +102,21 @@ func TestCallsTakeCoresFromWorkers(t *testing.T) {
 	assert.False(t, h.HasSpareCore())
 	h.EndCall()
 	assert.True(t, h.HasSpareCore())
+}
+
+func TestThreadsPastTheCoresStartNoWorkers(t *testing.T) {
+	h, err := New(Options{Threads: 4096})
+	require.NoError(t, err)
+	defer h.Close()
+	assert.Equal(t, 4096, h.Threads())
+	assert.LessOrEqual(t, h.Width(1e9), runtime.NumCPU())
+}
+
+func TestWidthIsCappedByTheWorkAndByTheFreeCores(t *testing.T) {
+	h := newHost(t, Options{Threads: 8})
+	assert.Equal(t, []int{1, 3, 8}, []int{h.Width(100), h.Width(3 * minChunkCost), h.Width(1e9)})
+	for range 6 {
+		h.BeginCall()
+	}
+	assert.Equal(t, 3, h.Width(1e9))
 }

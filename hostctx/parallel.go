@@ -2,21 +2,13 @@ package hostctx
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/cpu"
-)
 
-// The sizes, in nanoseconds of work, by which a loop is cut into chunks.
-const (
-	// minChunkCost outweighs a hand-off, and moving the chunk's data to another core's cache.
-	minChunkCost = 3_000
-	// maxChunkCost bounds how late a cancellation is noticed.
-	maxChunkCost = 400_000
-	// chunksPerThread leaves enough to steal when one thread starts late or runs slowly.
-	chunksPerThread = 8
+	"github.com/kfrt/kfrt/internal/simulate"
 )
 
 // Job is the body of a parallel loop.
@@ -38,47 +30,42 @@ func (h *Host) ParallelFor(ctx context.Context, n int, cost float64, body func(w
 	return new(Loop).Run(ctx, h, n, cost, jobFunc(body))
 }
 
-// IsOneChunk reports whether a loop of n items is too cheap to be cut up.
-func (h *Host) IsOneChunk(n int, cost float64) bool {
-	total := float64(n) * cost
-	return n == 1 || total < 2*minChunkCost || h.threads == 1 && total < maxChunkCost
-}
-
-func (h *Host) chunkCount(n int, cost float64) int {
-	if h.IsOneChunk(n, cost) {
-		return 1
-	}
-	total := float64(n) * cost
-	perThread := math.Ceil(total / maxChunkCost / float64(h.threads))
-	if h.threads > 1 {
-		if worthwhile := total / minChunkCost; worthwhile < float64(h.threads) {
-			return min(n, int(worthwhile))
-		}
-		perThread = max(perThread, min(chunksPerThread, math.Floor(total/minChunkCost/float64(h.threads))))
-	}
-	return max(1, int(min(perThread*float64(h.threads), float64(n), 1<<24)))
-}
-
 // Loop is the reusable state of a parallel loop, for callers that must not allocate. The zero value is
 // ready to use.
 //
-// Each thread owns a run of chunks, which it takes from the front; when that is empty it steals from the
-// back of the others'. So consecutive loops over the same data tend to meet it in the same core's cache.
-type Loop struct {
+// Each thread owns a share of the chunks, which it takes from the front; when that is empty it steals from the
+// back of its neighbours'. So consecutive loops over the same data tend to meet it in the same core's cache.
+type Loop struct{ state *loopState }
+
+// loopState may be read by a helper that comes after its loop has ended. So a helper reads only the shares until it has
+// taken a chunk, and the caller waits for every chunk that was taken.
+type loopState struct {
+	shares     []share
+	generation uint32
+
 	ctx       context.Context
 	job       Job
 	n, chunks int
-	shares    []share
 	failure   atomic.Pointer[error]
-	// helpers is twice the count of workers inside the loop, plus one while it is open. Opening publishes
-	// the fields above, and the last to leave publishes the job's results.
-	helpers atomic.Int32
+
+	_ cpu.CacheLinePad
+	// helped counts the chunks that helpers have finished, and publishes their results.
+	helped atomic.Int32
+	_      cpu.CacheLinePad
 }
 
-// share is a run of chunks: the first in the low half of the word, and the end in the high half.
+// share is a run of chunks. Its word holds the loop's generation, the end and the first, from the top down. Storing
+// it publishes the loop.
 type share struct {
 	bounds atomic.Uint64
 	_      cpu.CacheLinePad
+}
+
+// team is one thread's part in a loop. It works on share first, and finds helpers for the others below end.
+type team struct {
+	loop               *loopState
+	generation         uint32
+	first, end, shares int
 }
 
 // Run is [Host.ParallelFor] without allocation.
@@ -86,42 +73,41 @@ func (l *Loop) Run(ctx context.Context, h *Host, n int, cost float64, job Job) e
 	if n <= 0 {
 		return nil
 	}
-	l.ctx = ctx
-	l.job = job
-	l.n = n
-	l.chunks = h.chunkCount(n, cost)
-	if l.chunks > 1 && h.HasSpareCore() {
-		l.runShared(h)
-	} else {
-		for chunk := 0; chunk < l.chunks && l.runChunk(0, chunk); {
-			chunk++
+	if l.state == nil || len(l.state.shares) < h.cores {
+		l.state = &loopState{shares: make([]share, h.cores)}
+	}
+	s := l.state
+	s.ctx = ctx
+	s.job = job
+	s.n = n
+	s.chunks = h.chunkCount(n, cost)
+	switch threads := min(s.chunks, 1+h.workers.fitting()); {
+	case h.observer != nil:
+		s.runObserved(h.observer, threads)
+	case threads > 1:
+		s.runShared(&h.workers, threads)
+	default:
+		for chunk := 0; chunk < s.chunks && s.failure.Load() == nil; chunk++ {
+			s.runChunk(0, chunk)
 		}
 	}
-	l.ctx, l.job = nil, nil
-	if failure := l.failure.Load(); failure != nil {
-		l.failure.Store(nil)
+	s.ctx = nil
+	s.job = nil
+	if failure := s.failure.Load(); failure != nil {
+		s.failure.Store(nil)
 		return *failure
 	}
 	return nil
 }
 
-func (l *Loop) runShared(h *Host) {
-	owners := min(l.chunks, h.threads)
-	if cap(l.shares) < owners {
-		l.shares = make([]share, h.threads)
+func (s *loopState) runShared(workers *workerSet, threads int) {
+	s.generation++
+	s.helped.Store(0)
+	for i := range threads {
+		s.shares[i].bounds.Store(uint64(s.generation)<<32 | uint64(scale(s.chunks, i+1, threads))<<16 | uint64(scale(s.chunks, i, threads)))
 	}
-	l.shares = l.shares[:owners]
-	for i := range l.shares {
-		l.shares[i].bounds.Store(uint64(scale(l.chunks, i, owners)) | uint64(scale(l.chunks, i+1, owners))<<32)
-	}
-	l.helpers.Store(1)
-	place := h.workers.offer(l, owners-1)
-	l.work(0)
-	if place != nil {
-		place.Store(nil)
-	}
-	l.helpers.Add(-1)
-	for spins := 1; l.helpers.Load() != 0; spins++ {
+	own := team{loop: s, generation: s.generation, end: threads, shares: threads}.work(workers, threads)
+	for spins := 1; int(s.helped.Load()) != s.chunks-own; spins++ {
 		pause()
 		if spins%pausesPerYield == 0 {
 			runtime.Gosched()
@@ -129,65 +115,81 @@ func (l *Loop) runShared(h *Host) {
 	}
 }
 
-// help lets a worker take part, if the loop is still open.
-func (l *Loop) help(worker int) {
-	for state := l.helpers.Load(); state&1 != 0; state = l.helpers.Load() {
-		if l.helpers.CompareAndSwap(state, state+2) {
-			l.work(worker)
-			l.helpers.Add(-2)
-			return
-		}
+func (s *loopState) runObserved(observer simulate.Observer, threads int) {
+	durations := make([]time.Duration, s.chunks)
+	for chunk := range durations {
+		start := time.Now()
+		s.runChunk(0, chunk)
+		durations[chunk] = time.Since(start)
 	}
+	observer(durations, threads)
 }
 
-func (l *Loop) work(worker int) {
-	for i := range l.shares {
-		owner := (worker + i) % len(l.shares)
+// work runs chunks until it has found that many shares in a row empty, and returns how many it ran.
+func (t team) work(workers *workerSet, patience int) (done int) {
+	t.recruit(workers)
+	for i, empty := 0, 0; i < t.shares && empty < patience; i++ {
+		share := &t.loop.shares[(t.first+i)%t.shares]
+		empty++
 		for {
-			chunk, ok := l.shares[owner].take(owner == worker)
+			chunk, ok := share.take(t.generation, i == 0)
 			if !ok {
 				break
 			}
-			if !l.runChunk(worker, chunk) {
-				return
+			t.loop.runChunk(t.first, chunk)
+			done++
+			empty = 0
+			if i == 0 {
+				t.recruit(workers) // A worker that was busy may be free by now.
 			}
 		}
 	}
+	return done
 }
 
-func (s *share) take(fromFront bool) (chunk int, ok bool) {
+// recruit hands the upper half of the team's shares to a worker, again and again. So helpers wake each other,
+// in a tree.
+func (t *team) recruit(workers *workerSet) {
+	for t.end-t.first > 1 {
+		upper := *t
+		upper.first = (t.first + t.end + 1) / 2
+		if !workers.assign(upper.first, assignment{team: upper}) {
+			return
+		}
+		t.end = upper.first
+	}
+}
+
+func (s *share) take(generation uint32, fromFront bool) (chunk int, ok bool) {
 	for {
 		bounds := s.bounds.Load()
-		first, end := int(uint32(bounds)), int(bounds>>32)
+		first, end := int(uint16(bounds)), int(uint16(bounds>>16))
 		switch {
-		case first == end:
+		case first == end || uint32(bounds>>32) != generation:
 			return 0, false
 		case fromFront && s.bounds.CompareAndSwap(bounds, bounds+1):
 			return first, true
-		case !fromFront && s.bounds.CompareAndSwap(bounds, bounds-1<<32):
+		case !fromFront && s.bounds.CompareAndSwap(bounds, bounds-1<<16):
 			return end - 1, true
 		}
 	}
 }
 
-// runChunk reports whether the loop should go on.
-func (l *Loop) runChunk(worker, chunk int) (ok bool) {
+// runChunk does nothing once the loop has failed.
+func (s *loopState) runChunk(worker, chunk int) {
 	defer func() {
 		if value := recover(); value != nil {
-			l.fail(Recovered(value))
+			s.fail(Recovered(value))
 		}
 	}()
-	if err := l.ctx.Err(); err != nil {
-		l.fail(err)
+	if s.failure.Load() != nil {
+		return
 	}
-	if l.failure.Load() != nil {
-		return false
+	if err := s.ctx.Err(); err != nil {
+		s.fail(err)
+		return
 	}
-	l.job.Run(worker, scale(l.n, chunk, l.chunks), scale(l.n, chunk+1, l.chunks))
-	return true
+	s.job.Run(worker, scale(s.n, chunk, s.chunks), scale(s.n, chunk+1, s.chunks))
 }
 
-func (l *Loop) fail(err error) { l.failure.CompareAndSwap(nil, &err) }
-
-// scale returns where part i of n items begins, when they are cut into that many parts.
-func scale(n, i, parts int) int { return n/parts*i + int(int64(n%parts)*int64(i)/int64(parts)) }
+func (s *loopState) fail(err error) { s.failure.CompareAndSwap(nil, &err) }

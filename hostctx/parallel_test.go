@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,7 +37,10 @@ func chunksOf(t require.TestingT, h *Host, n int, cost float64) [][2]int {
 }
 
 func TestChunksTileTheRangeWhateverTheLoad(t *testing.T) {
-	hosts := []*Host{newHost(t, Options{Threads: 1}), newHost(t, Options{Threads: 2}), newHost(t, Options{Threads: 5})}
+	var hosts []*Host
+	for _, threads := range []int{1, 2, 3, 5, 16, 61, 128} {
+		hosts = append(hosts, newHost(t, Options{Threads: threads}))
+	}
 	rapid.Check(t, func(r *rapid.T) {
 		h, n := hosts[rapid.IntRange(0, len(hosts)-1).Draw(r, "host")], rapid.IntRange(0, 500).Draw(r, "n")
 		cost := rapid.SampledFrom([]float64{0, 1, 30, 1000, 50_000, heavy}).Draw(r, "cost")
@@ -67,6 +71,9 @@ func TestCostDecidesTheCut(t *testing.T) {
 
 // together runs body on every thread of the host at once.
 func together(t *testing.T, h *Host, body func(worker int)) error {
+	for id := 1; id < h.Threads(); id++ { // One may still be on its way to an earlier loop.
+		require.Eventually(t, func() bool { return h.workers.workers[id].state.Load() == parked }, time.Minute, time.Millisecond)
+	}
 	var arrived sync.WaitGroup
 	arrived.Add(h.Threads())
 	return h.ParallelFor(t.Context(), h.Threads(), heavy, func(worker, _, _ int) {

@@ -14,162 +14,240 @@ import (
 const (
 	spinDuringCall   = 2 * time.Millisecond
 	spinBetweenCalls = 200 * time.Microsecond
+	// A worker that was parked for longer than quietGap takes the host to be quiet, and hardly spins between calls.
+	quietGap      = 2 * time.Millisecond
+	spinWhenQuiet = 15 * time.Microsecond
 	// pausesPerYield is how long a spinning goroutine keeps its core from the host's other goroutines.
-	pausesPerYield = 1024
+	pausesPerYield     = 1024
+	pausesPerClockRead = 128
+	// helperPatience is how many empty shares in a row end a helper's search for chunks. The caller looks at all.
+	helperPatience = 4
 )
+
+// The states of a worker. Whoever moves one from idle or parked to claimed writes its assignment, and publishes that by
+// storing assigned. Whoever moves one from parked, unless it is the worker itself, sends to wake.
+const (
+	busy int32 = iota
+	idle
+	parked
+	claimed
+	assigned
+)
+
+// worker spins on a word of its own, so that giving work to one disturbs no other.
+type worker struct {
+	state      atomic.Int32
+	assignment assignment
+	wake       chan struct{}
+	_          cpu.CacheLinePad
+}
+
+// assignment is a task, or else a part in a loop.
+type assignment struct {
+	task func()
+	team team
+}
 
 // workerSet is the compute workers and the work on offer to them.
 type workerSet struct {
-	threads int
-	calls   *atomic.Int32
-	workers []*worker
-	stopped sync.WaitGroup
-	// loops holds the parallel loops that want help.
-	loops []atomic.Pointer[Loop]
+	// workers has a place for each core. The first has no goroutine: it is lent to a caller that waits.
+	workers     []worker
+	isFirstLent atomic.Bool
+	stopped     sync.WaitGroup
 
 	mu     sync.Mutex
 	tasks  fifo
 	closed bool
+	// isQueueDue is true when there are tasks or the set is closed. A worker announces that it parks and then reads
+	// this; enqueue sets it and then looks for parked workers. So one of the two sees the other.
+	isQueueDue atomic.Bool
 
 	_ cpu.CacheLinePad
-	// news changes after work is put on offer. A worker announces that it parks and then reads news; an
-	// offer changes news and then looks for parked workers. So one of the two sees the other.
-	news atomic.Uint32
-	// hasOrders is true when there are tasks or the set is closed. It saves taking mu.
-	hasOrders atomic.Bool
-	_         cpu.CacheLinePad
+	// calls counts the goroutines between BeginCall and EndCall, and inTasks the workers that run tasks. They are
+	// only hints, and order nothing.
+	calls, inTasks atomic.Int32
+	_              cpu.CacheLinePad
 }
 
-type worker struct {
-	// id is from 1 up. The caller of a loop is 0.
-	id int
-	// parked is cleared by whoever takes on the duty to send to wake, or by the worker if nobody has.
-	parked atomic.Bool
-	wake   chan struct{}
-}
-
-func (s *workerSet) start(threads int, calls *atomic.Int32) {
-	s.threads, s.calls = threads, calls
-	s.loops = make([]atomic.Pointer[Loop], threads-1)
-	for id := 1; id < threads; id++ {
-		s.workers = append(s.workers, &worker{id: id, wake: make(chan struct{}, 1)})
-	}
-	for _, w := range s.workers {
-		s.stopped.Go(func() { s.serve(w) })
+func (s *workerSet) start(cores int) {
+	s.workers = make([]worker, cores)
+	for id := 1; id < cores; id++ {
+		s.workers[id].wake = make(chan struct{}, 1)
+		s.workers[id].state.Store(idle)
+		s.stopped.Go(func() { s.serve(id) })
 	}
 }
 
-// fits reports whether the calls in flight leave cores for that many workers.
-func (s *workerSet) fits(workers int) bool { return workers+int(s.calls.Load()) <= s.threads }
+// fitting returns how many workers have a core beside the calls in flight. They are those with the lowest numbers.
+func (s *workerSet) fitting() int { return max(len(s.workers)-max(int(s.calls.Load()), 1), 0) }
 
-func (s *workerSet) serve(w *worker) {
-	for {
-		seen := s.news.Load()
-		if s.fits(w.id) {
-			s.helpLoops(w)
+// free returns how many threads could join a loop.
+func (s *workerSet) free() int {
+	free := s.fitting() - int(s.inTasks.Load())
+	if s.isFirstLent.Load() {
+		free++
+	}
+	return max(free, 0)
+}
+
+// assign gives work to the preferred worker, or else to the next that is free. It reports false if none is.
+func (s *workerSet) assign(preferred int, work assignment) bool {
+	places := 1 + s.fitting()
+	for i := range places {
+		id := (preferred + i) % places
+		w := &s.workers[id]
+		state := w.state.Load()
+		if state != idle && state != parked || id == 0 && work.task != nil || !w.state.CompareAndSwap(state, claimed) {
+			continue
 		}
-		if s.hasOrders.Load() {
+		w.assignment = work
+		w.state.Store(assigned)
+		if state == parked {
+			w.wake <- struct{}{}
+		}
+		return true
+	}
+	return false
+}
+
+func (s *workerSet) serve(id int) {
+	w := &s.workers[id]
+	for isQuiet := false; ; {
+		switch {
+		case w.state.Load() == assigned:
+			s.perform(w)
+		case s.isQueueDue.Load() && w.state.CompareAndSwap(idle, busy):
 			task, closed := s.takeTask()
-			if task != nil {
-				task()
-				continue
-			}
-			if closed {
+			if task == nil && closed {
 				return
 			}
-		}
-		if !s.spin(w, seen) {
-			s.park(w, seen)
+			s.runTask(w, task)
+		case !s.spin(id, isQuiet) && w.state.CompareAndSwap(idle, parked):
+			start := time.Now()
+			if !s.isQueueDue.Load() || !w.state.CompareAndSwap(parked, idle) {
+				<-w.wake
+			}
+			isQuiet = time.Since(start) > quietGap
 		}
 	}
 }
 
-func (s *workerSet) helpLoops(w *worker) {
-	// Workers start at different places, so that they spread over concurrent loops.
-	for i := range s.loops {
-		if loop := s.loops[(i+w.id)%len(s.loops)].Load(); loop != nil {
-			loop.help(w.id)
-		}
+// perform does what a worker was assigned, and leaves it idle.
+func (s *workerSet) perform(w *worker) {
+	work := w.assignment
+	w.assignment = assignment{}
+	if work.task != nil {
+		s.runTask(w, work.task)
+		return
 	}
+	done := work.team.work(s, helperPatience)
+	w.state.Store(idle) // It comes first, so that the caller's next loop finds the worker free.
+	if done > 0 {
+		work.team.loop.helped.Add(int32(done))
+	}
+}
+
+func (s *workerSet) runTask(w *worker, task func()) {
+	if task != nil {
+		s.inTasks.Add(1)
+		task()
+		s.inTasks.Add(-1)
+	}
+	w.state.Store(idle)
 }
 
 func (s *workerSet) takeTask() (task func(), closed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	task = s.tasks.pop()
-	s.hasOrders.Store(len(s.tasks) > 0 || s.closed)
+	s.isQueueDue.Store(len(s.tasks) > 0 || s.closed)
 	return task, s.closed
 }
 
-// spin reports whether news came while it was worth waiting for.
-func (s *workerSet) spin(w *worker, seen uint32) bool {
+// spin reports whether work came while it was worth waiting for.
+func (s *workerSet) spin(id int, isQuiet bool) bool {
+	w := &s.workers[id]
+	betweenCalls := spinBetweenCalls
+	if isQuiet {
+		betweenCalls = spinWhenQuiet
+	}
 	var start time.Time
-	for s.fits(w.id) {
-		for range pausesPerYield {
-			if s.news.Load() != seen {
-				return true
-			}
-			pause()
+	for pauses := 1; ; pauses++ {
+		if w.state.Load() == assigned || s.isQueueDue.Load() && w.state.Load() == idle {
+			return true
+		}
+		pause()
+		if pauses%pausesPerClockRead != 0 {
+			continue
 		}
 		if start.IsZero() {
 			start = time.Now()
 		}
-		if waited := time.Since(start); waited > spinDuringCall || waited > spinBetweenCalls && s.calls.Load() == 0 {
-			break
+		waited := time.Since(start)
+		if id > s.fitting() || waited > spinDuringCall || waited > betweenCalls && s.calls.Load() == 0 {
+			return false
 		}
-		runtime.Gosched()
+		if pauses%pausesPerYield == 0 {
+			runtime.Gosched()
+		}
 	}
-	return false
 }
 
-func (s *workerSet) park(w *worker, seen uint32) {
-	w.parked.Store(true)
-	if s.news.Load() == seen || !w.parked.CompareAndSwap(true, false) {
-		<-w.wake
+// helpUntil lets a caller take the first worker's place, if that is free, while it spins.
+func (s *workerSet) helpUntil(isOver func() bool) bool {
+	w := &s.workers[0]
+	if s.isFirstLent.CompareAndSwap(false, true) {
+		w.state.Store(idle)
+		defer s.leave(w)
+	} else {
+		w = new(worker)
 	}
+	start := time.Now()
+	for pauses := 1; !isOver(); pauses++ {
+		if w.state.Load() == assigned {
+			s.perform(w)
+			start = time.Now()
+		}
+		pause()
+		if pauses%pausesPerYield == 0 {
+			if time.Since(start) > spinDuringCall {
+				return false
+			}
+			runtime.Gosched()
+		}
+	}
+	return true
+}
+
+// leave drops an assignment that has just come: a loop does not depend on its helpers.
+func (s *workerSet) leave(w *worker) {
+	for !w.state.CompareAndSwap(idle, busy) && !w.state.CompareAndSwap(assigned, busy) {
+		runtime.Gosched()
+	}
+	s.isFirstLent.Store(false)
 }
 
 // rouse wakes w if it is parked, and reports whether it was.
 func (w *worker) rouse() bool {
-	if !w.parked.Load() || !w.parked.CompareAndSwap(true, false) {
+	if w.state.Load() != parked || !w.state.CompareAndSwap(parked, idle) {
 		return false
 	}
 	w.wake <- struct{}{}
 	return true
 }
 
-// offer asks up to helpers workers to join loop. It returns the place to clear afterwards, or nil if
-// every worker has a loop to help already.
-func (s *workerSet) offer(loop *Loop, helpers int) *atomic.Pointer[Loop] {
-	for i := range s.loops {
-		if place := &s.loops[i]; place.CompareAndSwap(nil, loop) {
-			s.news.Add(1)
-			for _, w := range s.workers[:min(helpers*(i+1), len(s.workers))] {
-				if s.fits(w.id) {
-					w.rouse()
-				}
-			}
-			return place
-		}
-	}
-	return nil
-}
-
 // enqueue reports false if no worker will ever run the task.
 func (s *workerSet) enqueue(task func()) bool {
 	s.mu.Lock()
-	if s.closed || len(s.workers) == 0 {
+	if s.closed || len(s.workers) == 1 {
 		s.mu.Unlock()
 		return false
 	}
 	s.tasks = append(s.tasks, task)
-	s.hasOrders.Store(true)
+	s.isQueueDue.Store(true)
 	s.mu.Unlock()
-	s.news.Add(1)
-	for _, w := range s.workers {
-		if w.rouse() {
-			break
-		}
+	for id := 1; id < len(s.workers) && !s.workers[id].rouse(); {
+		id++
 	}
 	return true
 }
@@ -177,11 +255,10 @@ func (s *workerSet) enqueue(task func()) bool {
 func (s *workerSet) close() {
 	s.mu.Lock()
 	s.closed = true
-	s.hasOrders.Store(true)
+	s.isQueueDue.Store(true)
 	s.mu.Unlock()
-	s.news.Add(1)
-	for _, w := range s.workers {
-		w.rouse()
+	for id := range s.workers {
+		s.workers[id].rouse()
 	}
 	s.stopped.Wait()
 }

@@ -31,9 +31,12 @@ const (
 	PassThrough
 	// ReadsShapeOnly means that the outputs depend on the shapes of the inputs, and not on their elements.
 	ReadsShapeOnly
+	// ReadsStateOnly means that a stateful op changes nothing. It runs only if a result needs it, and may overlap others
+	// of its kind.
+	ReadsStateOnly
 )
 
-var traitNames = []string{"elementwise", "infallible", "view", "pass-through", "reads-shape-only"}
+var traitNames = []string{"elementwise", "infallible", "view", "pass-through", "reads-shape-only", "reads-state-only"}
 
 // Has reports whether t includes all of traits.
 func (t Traits) Has(traits Traits) bool { return t&traits == traits }

@@ -121,6 +121,17 @@ func (p *Pool) Release(t *Tensor) {
 	}
 }
 
+// Balance evens out the idle headers of two pools, for when one releases what the other has made.
+func (p *Pool) Balance(other *Pool) {
+	if len(p.idle) < len(other.idle) {
+		p, other = other, p
+	}
+	kept := (len(p.idle) + len(other.idle) + 1) / 2
+	other.idle = append(other.idle, p.idle[kept:]...)
+	clear(p.idle[kept:])
+	p.idle = p.idle[:kept]
+}
+
 func (p *Pool) header(dtype DType, shape Shape, length int) *Tensor {
 	var t *Tensor
 	if last := len(p.idle) - 1; last >= 0 {

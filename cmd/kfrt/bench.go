@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -9,6 +11,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +27,7 @@ type benchFlags struct {
 	duration    time.Duration
 	concurrency uint16
 	json        bool
+	rounds      bool
 	cpuProfile  string
 }
 
@@ -57,6 +61,7 @@ func benchCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&f.duration, "duration", 2*time.Second, "the `TIME` to measure for")
 	cmd.Flags().Uint16Var(&f.concurrency, "concurrency", 1, "call from `N` goroutines at once")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&f.rounds, "rounds", false, "stay loaded, and for each line of seconds on standard input measure that long and print a line of JSON")
 	cmd.Flags().StringVar(&f.cpuProfile, "cpuprofile", "", "write a pprof profile of the measured calls to `FILE`")
 	return cmd
 }
@@ -70,6 +75,9 @@ func (f *benchFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	defer c.model.Close()
+	if f.rounds {
+		return f.benchRounds(cmd, c)
+	}
 	stop := showProgress(cmd.ErrOrStderr(), "measuring", f.duration+f.duration/warmUpShare)
 	report, err := f.bench(cmd.Context(), c)
 	stop()
@@ -82,10 +90,32 @@ func (f *benchFlags) run(cmd *cobra.Command, path string) error {
 	return report.print(cmd.OutOrStdout(), c)
 }
 
-func (f *benchFlags) bench(ctx context.Context, c *call) (*benchReport, error) {
+// benchRounds lets a script alternate short measurements of several programs.
+func (f *benchFlags) benchRounds(cmd *cobra.Command, c *call) error {
+	report, callers, err := f.firstCall(cmd.Context(), c)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(cmd.InOrStdin())
+	for lines.Scan() {
+		duration, err := time.ParseDuration(strings.TrimSpace(lines.Text()) + "s")
+		if err != nil {
+			return usagef("%q is not a number of seconds", lines.Text())
+		}
+		if err := report.measure(callers, duration); err != nil {
+			return err
+		}
+		if err := json.NewEncoder(cmd.OutOrStdout()).Encode(report); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+func (f *benchFlags) firstCall(ctx context.Context, c *call) (*benchReport, []caller, error) {
 	start := time.Now()
 	if err := c.repeater(ctx)(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	report := &benchReport{
 		LoadMs: milliseconds(c.loadTime + time.Since(start)), Inputs: map[string]string{},
@@ -98,7 +128,18 @@ func (f *benchFlags) bench(ctx context.Context, c *call) (*benchReport, error) {
 	for i := range callers {
 		callers[i] = caller{once: c.repeater(ctx), samples: make([]time.Duration, 0, maxSamples/len(callers))}
 	}
+	if err := c.callable.Warm(ctx, c.inputs...); err != nil {
+		return nil, nil, err
+	}
 	runtime.GC() // What loading left behind would otherwise be collected during the measurement.
+	return report, callers, nil
+}
+
+func (f *benchFlags) bench(ctx context.Context, c *call) (*benchReport, error) {
+	report, callers, err := f.firstCall(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	if err := report.measure(callers, f.duration/warmUpShare); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,10 @@
 // One decodes and scales a PNG file, and the other reads the digit in it.
 //
 //	go run ./examples/chain examples/digits/model examples/digits/seven.png
+//
+// Given "rank", it shows instead one model that starts before all its inputs have come.
+//
+//	go run ./examples/chain rank
 package main
 
 import (
@@ -17,12 +21,18 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
-//go:embed prepare.pbtxt
+//go:embed prepare.pbtxt ranker.pbtxt
 var files embed.FS
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == "rank" {
+		if err := rank(context.Background(), os.Stdout, slowLookUp); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if len(os.Args) != 3 {
-		log.Fatal("usage: chain DIGITS_MODEL PICTURE.png")
+		log.Fatal("usage: chain DIGITS_MODEL PICTURE.png, or chain rank")
 	}
 	digit, err := classify(context.Background(), os.Args[1], os.Args[2])
 	if err != nil {

@@ -51,7 +51,7 @@ func (k *cropAndResize) Compute(ctx *fallback.OpKernelContext) error {
 	if job.rows, err = newWorkerRows(ctx, r.outRow()); err != nil {
 		return err
 	}
-	if job.columns, err = newBlends(ctx, ctx.Host().Threads()*r.outWidth); err != nil {
+	if job.columns, err = newBlends(ctx, ctx.Host().Cores()*r.outWidth); err != nil {
 		return err
 	}
 	return fallback.Parallel(ctx, crops*r.outHeight, 0.3*float64(r.outRow())+4*float64(r.outWidth), job)

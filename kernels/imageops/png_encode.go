@@ -47,7 +47,7 @@ func (k pngEncoder) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	size := len(images.Bytes()) / len(files)
-	compressors := make([]*zlib.Writer, ctx.Host().Threads()) // each takes most of a megabyte
+	compressors := make([]*zlib.Writer, ctx.Host().Cores()) // each takes most of a megabyte
 	return ctx.Host().ParallelFor(ctx.Context(), len(files), 30*float64(size), func(worker, lo, hi int) {
 		if compressors[worker] == nil {
 			compressors[worker], _ = zlib.NewWriterLevel(nil, k.level) // the level was checked

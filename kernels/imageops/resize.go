@@ -104,7 +104,7 @@ type workerRows struct {
 func newWorkerRows(ctx *fallback.OpKernelContext, floats int) (workerRows, error) {
 	const floatsPerCacheLine = 16
 	stride := (floats + floatsPerCacheLine - 1) &^ (floatsPerCacheLine - 1)
-	memory, err := ctx.AllocateTemp(tensor.Float32, tensor.Shape{ctx.Host().Threads(), stride})
+	memory, err := ctx.AllocateTemp(tensor.Float32, tensor.Shape{ctx.Host().Cores(), stride})
 	if err != nil {
 		return workerRows{}, err
 	}

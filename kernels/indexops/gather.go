@@ -23,11 +23,11 @@ func init() {
 	kernelkit.Define(opmeta.Op("GatherV2").Input("params: Tparams", "indices: Tindices", "axis: Taxis").Output("output: Tparams").
 		Attr("batch_dims: int = 0", "Tparams: type", narrowIndexType, "Taxis: {int32, int64}").
 		Shape(func(c *opmeta.ShapeContext) opmeta.Fact { return gatherShape(c, c.Input(2).Element()) }).Cost(kernelkit.CopiesOutput), newGather)
-	kernelkit.Define(opmeta.Op("ResourceGather").Input("resource: resource", "indices: Tindices").Output("output: dtype").
+	kernelkit.Define(opmeta.Op("ResourceGather").Traits(opmeta.ReadsStateOnly).Input("resource: resource", "indices: Tindices").Output("output: dtype").
 		Attr("batch_dims: int = 0", "validate_indices: bool = true", "dtype: type", indexType).Stateful(), newGather)
 	kernelkit.Define(opmeta.Op("GatherNd").Input("params: Tparams", "indices: Tindices").Output("output: Tparams").
 		Attr("Tparams: type", narrowIndexType, policyAttr).Shape(gatherPointsShape).Cost(kernelkit.CopiesOutput), newGatherNd)
-	kernelkit.Define(opmeta.Op("ResourceGatherNd").Input("resource: resource", "indices: Tindices").Output("output: dtype").
+	kernelkit.Define(opmeta.Op("ResourceGatherNd").Traits(opmeta.ReadsStateOnly).Input("resource: resource", "indices: Tindices").Output("output: dtype").
 		Attr("dtype: type", indexType).Stateful(), newGatherNd)
 }
 

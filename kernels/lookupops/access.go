@@ -14,11 +14,11 @@ import (
 func init() {
 	pairTypes := []string{"Tin: type", "Tout: type"}
 	for _, version := range versions {
-		kernelkit.DefineFunc(version.op("LookupTableFind").Input("keys: Tin", "default_value: Tout").Output("values: Tout").Attr(pairTypes...), onTable(find))
+		kernelkit.DefineFunc(version.op("LookupTableFind").Traits(opmeta.ReadsStateOnly).Input("keys: Tin", "default_value: Tout").Output("values: Tout").Attr(pairTypes...), onTable(find))
 		kernelkit.DefineFunc(version.op("LookupTableInsert").Input("keys: Tin", "values: Tout").Attr(pairTypes...), onTable(insert))
 		kernelkit.DefineFunc(version.op("LookupTableImport").Input("keys: Tin", "values: Tout").Attr(pairTypes...), onTable(importPairs))
 		kernelkit.DefineFunc(version.op("LookupTableExport").Output("keys: Tkeys", "values: Tvalues").Attr("Tkeys: type", "Tvalues: type"), onTable(export))
-		kernelkit.DefineFunc(version.op("LookupTableSize").Output("size: int64"), onTable(size))
+		kernelkit.DefineFunc(version.op("LookupTableSize").Traits(opmeta.ReadsStateOnly).Output("size: int64"), onTable(size))
 		kernelkit.DefineFunc(version.op("InitializeTable").Input("keys: Tkey", "values: Tval").Attr("Tkey: type", "Tval: type"), onTable(initialize))
 	}
 	kernelkit.DefineFunc(version("V2").op("LookupTableRemove").Input("keys: Tin").Attr("Tin: type"), onTable(remove))

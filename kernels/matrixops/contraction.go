@@ -144,7 +144,7 @@ func (m vectorMultiplier) multiply(ctx *fallback.OpKernelContext, p *contraction
 	p.foldBatchIntoRows()
 	k := m.kernels
 	products := p.products()
-	threads := ctx.Host().Threads()
+	threads := ctx.Host().Cores()
 	j := batchJob{kernels: k, contraction: p}
 	a, b, _ := j.operands(0)
 	if !a.HasDenseRows() {

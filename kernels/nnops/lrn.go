@@ -47,7 +47,7 @@ func (k *responseNorm) Compute(ctx *fallback.OpKernelContext) error {
 	channels := input.Dim(3)
 	radius := min(k.radius, channels-1)
 	taps, tapsErr := fallback.Scratch[int](ctx, 2*radius+1)
-	squares, squaresErr := fallback.Scratch[float32](ctx, kernelkit.MultiplySizes(channels+2*radius, ctx.Host().Threads()))
+	squares, squaresErr := fallback.Scratch[float32](ctx, kernelkit.MultiplySizes(channels+2*radius, ctx.Host().Cores()))
 	if err := cmp.Or(tapsErr, squaresErr); err != nil {
 		return err
 	}

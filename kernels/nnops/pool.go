@@ -130,7 +130,7 @@ func mostTaps(g *window.Geometry) int {
 
 func (k *pool[T]) channelsLast(ctx *fallback.OpKernelContext, g window.Geometry, out, in []T) error {
 	mostTaps := mostTaps(&g)
-	taps, err := fallback.Scratch[int](ctx, kernelkit.MultiplySizes(mostTaps, ctx.Host().Threads()))
+	taps, err := fallback.Scratch[int](ctx, kernelkit.MultiplySizes(mostTaps, ctx.Host().Cores()))
 	if err != nil {
 		return err
 	}

@@ -157,7 +157,7 @@ func newNthElement[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.Op
 		if err != nil || len(values) == 0 {
 			return err
 		}
-		heaps, err := fallback.Scratch[int](ctx, kernelkit.MultiplySizes(k, ctx.Host().Threads()))
+		heaps, err := fallback.Scratch[int](ctx, kernelkit.MultiplySizes(k, ctx.Host().Cores()))
 		if err != nil {
 			return err
 		}

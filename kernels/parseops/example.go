@@ -148,7 +148,7 @@ func (b *batch) parse(ctx *fallback.OpKernelContext) (err error) {
 	if b.found, err = fallback.Scratch[int](ctx, kernelkit.MultiplySizes(len(b.records), 2*len(b.features))); err != nil {
 		return err
 	}
-	threads := ctx.Host().Threads()
+	threads := ctx.Host().Cores()
 	b.failures = slices.Grow(b.failures[:0], threads)[:threads]
 	if err := fallback.Parallel(ctx, len(b.records), textkit.Cost(b.records, 20, 0.5), locateJob{b}); err != nil {
 		return err

@@ -36,7 +36,7 @@ func checkMemory(ctx *fallback.OpKernelContext, n, lines int) error {
 	if n <= shortLine {
 		return nil
 	}
-	bytes := elementBytes * (2*float64(n) + transformElements(n)) * float64(min(lines, ctx.Host().Threads()))
+	bytes := elementBytes * (2*float64(n) + transformElements(n)) * float64(min(lines, ctx.Host().Cores()))
 	if limit := ctx.Limits().CallBytes; bytes > float64(limit) {
 		return status.Errorf(status.ResourceExhausted, "a transform of length %d needs %.0f bytes, which exceed the limit of %d bytes per call", n, bytes, limit)
 	}

@@ -30,13 +30,13 @@ func init() {
 	kernelkit.DefineFunc(opmeta.Op("DestroyTemporaryVariable").Input("ref: Ref(T)").Output("value: T").
 		Attr("T: type", "var_name: string"), readVariable)
 
-	kernelkit.DefineFunc(opmeta.Op("ReadVariableOp").Input("resource: resource").Output("value: dtype").Attr("dtype: type").Stateful(),
+	kernelkit.DefineFunc(opmeta.Op("ReadVariableOp").Traits(opmeta.ReadsStateOnly).Input("resource: resource").Output("value: dtype").Attr("dtype: type").Stateful(),
 		readVariable)
-	kernelkit.DefineFunc(opmeta.Op("VarIsInitializedOp").Input("resource: resource").Output("is_initialized: bool").Stateful(),
+	kernelkit.DefineFunc(opmeta.Op("VarIsInitializedOp").Traits(opmeta.ReadsStateOnly).Input("resource: resource").Output("is_initialized: bool").Stateful(),
 		isInitialized)
 	kernelkit.DefineFunc(opmeta.Op("IsVariableInitialized").Input("ref: Ref(dtype)").Output("is_initialized: bool").Attr("dtype: type"),
 		isInitialized)
-	kernelkit.DefineFunc(opmeta.Op("VariableShape").Input("input: resource").Output("output: out_type").
+	kernelkit.DefineFunc(opmeta.Op("VariableShape").Traits(opmeta.ReadsStateOnly).Input("input: resource").Output("output: out_type").
 		Attr("out_type: {int32, int64} = DT_INT32").Stateful(), variableShape)
 	kernelkit.DefineFunc(opmeta.Op("DestroyResourceOp").Input("resource: resource").Attr("ignore_lookup_error: bool = true").Stateful(),
 		destroyResource)

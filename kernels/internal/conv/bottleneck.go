@@ -35,7 +35,7 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 		// bandCost, in nanoseconds, bounds a task. Neighbouring bands both expand the lines that they share.
 		bandCost = 150_000
 	)
-	k, threads := b.expansion.Kernels, ctx.Host().Threads()
+	k := b.expansion.Kernels
 	flops := 2 * int64(len(call.In)) * int64(b.expansion.Cols)
 	ctx.CountFlops(flops)
 	countFlops(ctx, &call, b.depthwise.channels)
@@ -50,7 +50,10 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	groups := (b.expansion.Panels + together - 1) / together
 	j.groups = gemm.Split{Rows: b.expansion.Panels, Blocks: groups}
 	bands := int(cost/float64(call.Batch*groups)/bandCost) + 1
-	for call.Batch*bands*groups%threads != 0 && call.Batch*bands*groups < 4*threads {
+	threads := ctx.Host().Width(cost)
+	// Past this, the lines that are expanded twice cost more than further threads gain.
+	mostBands := max(call.Height.Out/2, bands)
+	for call.Batch*bands*groups%threads != 0 && call.Batch*bands*groups < 4*threads && bands < mostBands {
 		bands++
 	}
 	j.bands = gemm.Split{Rows: call.Height.Out, Blocks: min(bands, call.Height.Out)}

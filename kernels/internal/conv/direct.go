@@ -50,7 +50,8 @@ func (d *direct) Run(ctx *fallback.OpKernelContext, call Call) error {
 	if d.bundle() > 1 && isWorthPadding(&call.Geometry) {
 		return d.runBundled(ctx, call)
 	}
-	split := gemm.NewSplit(rows, weights.Depth, d.out*len(d.groups), weights.Panels*len(d.groups), ctx.Host().Threads())
+	threads := gemm.Width(ctx, weights.Kernels, rows, weights.Depth, d.out*len(d.groups))
+	split := gemm.NewSplit(rows, weights.Depth, d.out*len(d.groups), weights.Panels*len(d.groups), threads)
 	cost := split.Cost(d.kernels, weights.Depth, d.kernels.Padded(d.out)*len(d.groups))
 	if call.Width.Out >= minLine && weights.Depth <= 3*gemm.MaxDepth(d.kernels) && isWorthPadding(&call.Geometry) {
 		return d.runIndirect(ctx, call, split, cost)

@@ -94,9 +94,9 @@ func (w *winograd) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	countFlops(ctx, &call, w.in*w.weights.Cols)
 	k := w.kernels
 	positions := w.method.Positions()
-	threads := ctx.Host().Threads()
 	j := winogradJob{winograd: w, call: call, down: squaresAlong(call.Height, w.method), across: squaresAlong(call.Width, w.method)}
 	patches := call.Batch * j.down * j.across
+	threads := gemm.Width(ctx, k, patches, positions*w.in, w.weights.Cols)
 	patchLen := positions * k.Padded(w.in)
 	if j.zeros, err = fallback.Scratch[float32](ctx, min((w.method.Side+1)*call.Width.Dilation+1, call.Width.In)*w.in); err != nil {
 		return err

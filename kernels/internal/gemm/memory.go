@@ -15,7 +15,7 @@ const intsPerLine = 16
 // NewWorkerMemory gives each thread that many floats, until Compute returns.
 func NewWorkerMemory(ctx *fallback.OpKernelContext, each int) (m WorkerMemory, err error) {
 	const floatsPerLine = 16
-	threads := ctx.Host().Threads()
+	threads := ctx.Host().Cores()
 	m.each = (each + floatsPerLine - 1) &^ (floatsPerLine - 1)
 	if m.floats, err = fallback.Scratch[float32](ctx, threads*m.each); err == nil {
 		m.holds, err = fallback.Scratch[int](ctx, threads*intsPerLine)

@@ -52,7 +52,7 @@ func (p *Product) Run(ctx *fallback.OpKernelContext) error {
 	if p.isThin() {
 		return p.runThin(ctx)
 	}
-	split := NewSplit(p.Rows, p.B.Depth, p.B.Cols, p.B.Panels, ctx.Host().Threads())
+	split := NewSplit(p.Rows, p.B.Depth, p.B.Cols, p.B.Panels, Width(ctx, p.B.Kernels, p.Rows, p.B.Depth, p.B.Cols))
 	return fallback.Parallel(ctx, split.Tasks(), split.Cost(p.B.Kernels, p.B.Depth, p.B.Cols), productJob{*p, split})
 }
 

@@ -3,6 +3,7 @@ package gemm
 import (
 	"github.com/klauspost/cpuid/v2"
 
+	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/matrix"
 )
 
@@ -31,6 +32,11 @@ type Split struct {
 	Rows, Blocks, Panels int
 	// isPanelMajor gives each thread its own panels, rather than its own rows.
 	isPanelMajor bool
+}
+
+// Width returns among how many threads to share a product of that size now.
+func Width(ctx *fallback.OpKernelContext, k *matrix.Kernels, rows, depth, cols int) int {
+	return ctx.Host().Width(Split{Rows: rows, Blocks: 1, Panels: 1}.Cost(k, depth, cols))
 }
 
 // NewSplit plans a product of rows by depth with weights of that many columns and panels. Each thread gets

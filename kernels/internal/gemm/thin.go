@@ -26,11 +26,11 @@ type direction struct{ isBackward bool }
 
 func (p *Product) runThin(ctx *fallback.OpKernelContext) error {
 	floats := PackedLen(p.B.Kernels, p.B.Depth, p.B.Cols)
-	threads := ctx.Host().Threads()
 	if floats <= sweepFloats {
 		p.sweep(0, p.B.Panels)
 		return nil
 	}
+	threads := ctx.Host().Width(float64(floats) * readCost)
 	job := thinJob{product: *p, parts: p.B.Panels}
 	if floats <= 4*CacheFloats*threads {
 		// A recurrent layer repeats this product. With one part per thread, each swept in the opposite

@@ -24,5 +24,5 @@ func Workers(ctx *fallback.OpKernelContext, n int, cost float64) int {
 	if ctx.Host().IsOneChunk(n, cost) {
 		return 1
 	}
-	return ctx.Host().Threads()
+	return ctx.Host().Cores()
 }

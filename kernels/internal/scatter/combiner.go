@@ -112,7 +112,7 @@ func (c Combiner) Apply(ctx *fallback.OpKernelContext, dst, src *tensor.Tensor, 
 	}
 	// Every shard reads the whole list, which pays only if a row is more work than its index.
 	if rows.Width >= shortRow {
-		j.shards = ctx.Host().Threads()
+		j.shards = ctx.Host().Width(count * float64(rows.Width) * costPerElement)
 	}
 	return fallback.Parallel(ctx, j.shards, count*(costPerRow+float64(rows.Width)*costPerElement)/float64(j.shards), j)
 }

@@ -50,7 +50,8 @@ func open(location frontend.Location, config *config) (frontend.Model, error) {
 	if format == nil {
 		format = tensorflow.Format{}
 	}
-	return format.Open(config.loadContext, location, frontend.Options{Library: config.newLibrary(), Tags: config.tags, InitNodes: config.initNodes})
+	options := frontend.Options{Library: config.newLibrary(), Tags: config.tags, InitNodes: config.initNodes, Kernels: config.kernels}
+	return format.Open(config.loadContext, location, options)
 }
 
 // entriesOf returns the named signatures of a model, or all if there are no names, sorted.

@@ -6,10 +6,11 @@ import (
 	"github.com/kfrt/kfrt/engine"
 	"github.com/kfrt/kfrt/graph"
 	_ "github.com/kfrt/kfrt/kernels" // links every op family
+	_ "github.com/kfrt/kfrt/onnx"    // links the ONNX front end
 )
 
 type (
-	// Model is a loaded SavedModel or GraphDef. Its methods are those of [engine.Model].
+	// Model is a loaded SavedModel, GraphDef or ONNX model. Its methods are those of [engine.Model].
 	Model = engine.Model
 	// Callable is a model with its inputs and outputs bound to positions. See [engine.Callable].
 	Callable = engine.Callable

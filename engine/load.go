@@ -122,6 +122,9 @@ func (m *Model) compileEntry(ctx context.Context, entry *frontend.Entry) (*compi
 	if entry.Err != nil {
 		return nil, entry.Err
 	}
+	if entry.WithDefaults != nil {
+		return m.compileWithDefaults(ctx, entry)
+	}
 	point := entryPointOf(entry)
 	config := m.core.passConfig()
 	config.ArgShapes = point.argumentShapes()

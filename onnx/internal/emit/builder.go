@@ -128,6 +128,11 @@ func (b *Builder) Define(results ...Value) opmeta.Func {
 	return opmeta.Func{Name: b.function.Name}
 }
 
+// IsStateful reports whether any node so far has an effect.
+func (b *Builder) IsStateful() bool {
+	return slices.ContainsFunc(b.function.Nodes(), (*graph.Node).IsStateful)
+}
+
 // Fact returns what is known of a value.
 func (b *Builder) Fact(x Value) opmeta.Fact { return b.facts.Of(x) }
 

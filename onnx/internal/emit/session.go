@@ -89,19 +89,27 @@ func NewSession(ctx context.Context, library *graph.Library, kernels *fallback.R
 	if err != nil {
 		return nil, err
 	}
-	function := func(ref opmeta.Func) *graph.Function {
-		f, _ := library.Instantiate(ref) // Nothing is known of the results of one that is malformed.
-		return f
-	}
 	folding := &fallback.Environment{
 		Host: host, Ops: library.Ops(), Kernels: cmp.Or(kernels, fallback.Default()),
 		Limits: fallback.Limits{TensorBytes: int(min(maxFoldedBytes, library.Limits().MaxTensorBytes))},
 	}
-	return &Session{
-		Solver: infer.NewSolver(function), Library: library, ctx: ctx, folding: folding,
+	s := &Session{
+		Library: library, ctx: ctx, folding: folding,
 		spareNodes: library.Limits().MaxNodes, spareBytes: allFoldedBytes,
-	}, nil
+	}
+	s.Solver = infer.NewSolver(program{s})
+	return s, nil
 }
+
+// program shows the solver the functions that have been written.
+type program struct{ *Session }
+
+func (p program) Function(ref opmeta.Func) *graph.Function {
+	f, _ := p.Library.Instantiate(ref) // Nothing is known of the results of one that is malformed.
+	return f
+}
+
+func (p program) Size() int { return p.Library.Limits().MaxNodes - p.spareNodes }
 
 // Close ends the session. Its functions stay valid.
 func (s *Session) Close() error { return s.folding.Host.Close() }

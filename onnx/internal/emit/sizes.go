@@ -60,7 +60,9 @@ func (b *Builder) read(d opmeta.Dim) Value {
 	return o.scalar
 }
 
-func (b *Builder) measure(x Value) Value { return b.OpWith("Shape", Attrs{"out_type": tensor.Int64}, x) }
+func (b *Builder) measure(x Value) Value {
+	return b.OpWith("Shape", Attrs{"out_type": tensor.Int64}, x)
+}
 
 // FromOrigins returns x, or if it holds only sizes the same sizes read from their origins.
 func (b *Builder) FromOrigins(x Value) Value {
@@ -154,4 +156,12 @@ func (b *Builder) Product(factors ...Value) Value {
 		product = b.Mul(product, factor)
 	}
 	return product
+}
+
+// SizeOr returns a size as an int64 scalar, or another number if no value of this function has that size.
+func (b *Builder) SizeOr(d opmeta.Dim, otherwise int) Value {
+	if !b.canRead(d) {
+		return b.Int(otherwise)
+	}
+	return b.read(d)
 }

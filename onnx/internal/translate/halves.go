@@ -14,6 +14,7 @@ func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype =
 
 // inFloat32 translates the node. Its float32 outputs get the dtype of its first floating-point input.
 func (n *node) inFloat32(op *definition) []value {
+	n.givenDTypes = emit.DTypes(n.inputs)
 	if op.seesHalves {
 		return op.translate(n)
 	}

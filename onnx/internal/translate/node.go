@@ -14,11 +14,15 @@ import (
 // node is a node of the file, while it is translated.
 type node struct {
 	*emit.Builder
-	scope *scope
+	scope  *scope
+	name   string
+	domain domain
 	// version is that of the op's domain.
 	version int
 	// inputs has a zero value for each that is left out.
 	inputs []value
+	// givenDTypes are those that the inputs had before any was widened.
+	givenDTypes []tensor.DType
 	// isWanted tells, for each output that the node lists, whether anything reads it.
 	isWanted   []bool
 	attributes map[string]*onnxpb.Attribute
@@ -57,7 +61,9 @@ func (n *node) times(x, factor value) value {
 }
 
 // refuse fails for a form of an op that is valid, but not translated.
-func refuse(format string, args ...any) { emit.Fail(status.Unimplemented, format+" is not supported", args...) }
+func refuse(format string, args ...any) {
+	emit.Fail(status.Unimplemented, format+" is not supported", args...)
+}
 
 // check fails unless the node has only inputs and attributes that op knows, and all the inputs that it needs.
 func (n *node) check(op *definition) {
@@ -149,7 +155,9 @@ func (n *node) intsAttr(name string) (ints []int) {
 	return ints
 }
 
-func (n *node) floatsAttr(name string) []float32 { return n.attr(name, onnxpb.Attribute_FLOATS).GetFloats() }
+func (n *node) floatsAttr(name string) []float32 {
+	return n.attr(name, onnxpb.Attribute_FLOATS).GetFloats()
+}
 
 func (n *node) textsAttr(name string) (texts []string) {
 	for _, text := range n.attr(name, onnxpb.Attribute_STRINGS).GetStrings() {

@@ -126,7 +126,8 @@ func (s *scope) run(p *plan, outputs []string) []value {
 func (s *scope) translateNode(name string, message *onnxpb.Node, p *plan) {
 	s.CountNode()
 	n := &node{
-		Builder: s.builder, scope: s, version: s.imports[keyOf(message).domain], attributes: s.attributesOf(message),
+		Builder: s.builder, scope: s, name: name, domain: keyOf(message).domain,
+		version: s.imports[keyOf(message).domain], attributes: s.attributesOf(message),
 		inputs:   mapped(message.GetInput(), s.lookup),
 		isWanted: mapped(message.GetOutput(), func(name string) bool { return p.isRead[name] }),
 	}

@@ -44,7 +44,7 @@ type (
 )
 
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
-// versions, or a GraphDef, binary or text. See [engine.Load].
+// versions, a GraphDef, binary or text, or an ONNX file. See [engine.Load].
 func Load(path string, options ...Option) (*Model, error) { return engine.Load(path, options...) }
 
 // LoadFS is [Load] for the file or folder of that name in fsys, which may be an [embed.FS].

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/kfrt/kfrt/internal/frontend"
-	"github.com/kfrt/kfrt/tensor"
 )
 
 // A file may let every weight be an optional input. Few calls give one, so the usual program holds the defaults as

@@ -14,7 +14,7 @@ import (
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
 // versions, or a GraphDef, binary or text. It restores a SavedModel's checkpoint, runs its init op and
 // compiles its default signature; the others are compiled when first used. If ops are missing, the error
-// is NotFound and lists them all.
+// is NotFound and lists them all. With package onnx linked, it also reads ONNX files.
 //
 // Of numbered versions it takes the highest that is whole, and logs a warning for each that it passes over.
 func Load(path string, options ...Option) (*Model, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,9 +32,6 @@ type nodeCase struct {
 	Inputs, Outputs map[string]any
 	RTol, ATol      float64
 }
-
-// refusalsFile lists the cases that are refused, each with its reason.
-const refusalsFile = "testdata/refused.txt"
 
 // cacheFolder returns the folder that an environment variable names, or skips the test.
 func cacheFolder(t *testing.T, variable string) string {
@@ -107,7 +105,7 @@ func compareValues(got, want *tensor.Tensor, tolerance conformance.Tolerance) er
 }
 
 // run fails the test for a wrong answer, and returns the error of a case that gives none.
-func (c nodeCase) run(t *testing.T, folder string, tensors []*tensor.Tensor) error {
+func (c nodeCase) run(t *testing.T, folder string, tensors []*tensor.Tensor, compare func(got, want *tensor.Tensor) error) error {
 	model, err := kfrt.Load(filepath.Join(folder, c.Name+".onnx"), kfrt.WithThreads(1))
 	if err != nil {
 		return err
@@ -122,21 +120,43 @@ func (c nodeCase) run(t *testing.T, folder string, tensors []*tensor.Tensor) err
 		return err
 	}
 	for name, stored := range c.Outputs {
-		assert.NoError(t, compareValues(outputs[name], valueOf(stored, tensors), conformance.Tolerance{Relative: c.RTol, Absolute: c.ATol}), name)
+		assert.NoError(t, compare(outputs[name], valueOf(stored, tensors)), name)
 	}
 	return nil
 }
 
-func readRefusals(t *testing.T) map[string]string {
-	text, err := os.ReadFile(refusalsFile)
+// exception says why a case does not pass. The file that lists them explains the kinds.
+type exception struct{ pattern, kind, detail string }
+
+func readExceptions(t *testing.T) (exceptions []exception) {
+	text, err := os.ReadFile("testdata/exceptions.txt")
 	require.NoError(t, err)
-	reasons := map[string]string{}
 	for line := range strings.Lines(string(text)) {
-		if name, reason, ok := strings.Cut(strings.TrimSpace(line), " "); ok && name != "#" {
-			reasons[name] = strings.TrimSpace(reason)
+		if words := strings.Fields(line); len(words) >= 2 && words[0] != "#" {
+			exceptions = append(exceptions, exception{words[0], words[1], strings.Join(words[2:], " ")})
 		}
 	}
-	return reasons
+	return exceptions
+}
+
+// check holds a case to its answers, or to what an exception says of it.
+func (c nodeCase) check(t *testing.T, folder string, tensors []*tensor.Tensor, e exception) {
+	tolerance := conformance.Tolerance{Relative: c.RTol, Absolute: c.ATol}
+	if e.kind == "inexact" {
+		_, err := fmt.Sscan(e.detail, &tolerance.Absolute)
+		require.NoError(t, err)
+	}
+	err := c.run(t, folder, tensors, func(got, want *tensor.Tensor) error {
+		if e.kind == "random" { // Each is 0 or 1.
+			return compareValues(got, want, conformance.Tolerance{Absolute: 1})
+		}
+		return compareValues(got, want, tolerance)
+	})
+	if e.kind == "refused" || e.kind == "training" {
+		require.ErrorContains(t, err, e.detail)
+	} else {
+		require.NoError(t, err)
+	}
 }
 
 func TestTheSpecificationsCasesPassOrAreRefused(t *testing.T) {
@@ -145,25 +165,26 @@ func TestTheSpecificationsCasesPassOrAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	var cases []nodeCase
 	require.NoError(t, json.Unmarshal(index, &cases))
-	refusals := readRefusals(t)
-	var passed, refused, leftOut int
+	exceptions := readExceptions(t)
+	counts := map[string]int{}
 	for _, c := range cases {
 		tensors, err := c.tensors(folder)
 		if errors.Is(err, errOtherDType) {
-			leftOut++
+			counts["other dtypes"]++
 			continue
 		}
 		require.NoError(t, err)
-		t.Run(c.Name, func(t *testing.T) {
-			err := c.run(t, folder, tensors)
-			if reason, isListed := refusals[c.Name]; isListed {
-				require.ErrorContains(t, err, reason)
-				refused++
-			} else if assert.NoError(t, err) && !t.Failed() {
-				passed++
+		e := exception{kind: "passed"}
+		for _, listed := range exceptions {
+			if matches, _ := path.Match("test_"+listed.pattern, c.Name); matches {
+				e = listed
 			}
-		})
+		}
+		if t.Run(c.Name, func(t *testing.T) { c.check(t, folder, tensors, e) }) {
+			counts[e.kind]++
+		}
 	}
-	t.Logf("%d cases pass, %d are refused, and %d have dtypes that kfrt lacks", passed, refused, leftOut)
-	assert.GreaterOrEqual(t, float64(passed), 0.95*float64(passed+refused))
+	eligible := len(cases) - counts["other dtypes"] - counts["training"]
+	t.Logf("%d cases pass, of %d: %v", counts["passed"], eligible, counts)
+	assert.GreaterOrEqual(t, float64(counts["passed"]), 0.95*float64(eligible))
 }

@@ -44,11 +44,26 @@ func countedLoop(n *node) []value {
 	}
 	l.stacks = len(n.graphAttr("body").GetOutput()) - 1 - len(l.state)
 	emit.Require(l.stacks >= 0, "the body has too few outputs for %d variables", len(l.state))
+	// isBare marks the variables that enter a step as optionals, and leave it as their elements.
+	isBare := make([]bool, len(l.state))
 	l.step = func(n *node, at iteration) iteration {
 		outputs := n.inlineGraph("body", append([]value{at.index, at.goesOn}, at.state...)...)
-		return iteration{goesOn: n.Scalar(outputs[0]), state: outputs[1:][:len(at.state)], stacked: outputs[1+len(at.state):]}
+		state := outputs[1:][:len(at.state)]
+		for i, x := range state {
+			isBare[i] = n.scope.types[at.state[i]].isOptional && !n.scope.types[x].isOptional
+			if isBare[i] {
+				state[i] = n.optionalOf(x)
+			}
+		}
+		return iteration{goesOn: n.Scalar(outputs[0]), state: state, stacked: outputs[1+len(state):]}
 	}
-	return slices.Concat(n.repeat(l))
+	state, stacked := n.repeat(l)
+	for i, x := range state {
+		if isBare[i] {
+			state[i] = n.elementOf(x)
+		}
+	}
+	return slices.Concat(state, stacked)
 }
 
 func scan(n *node) []value {

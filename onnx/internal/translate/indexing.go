@@ -102,7 +102,11 @@ func (n *node) scatter(x, coordinates, updates value) value {
 		return n.Mul(x, n.Op("Reshape", n.Op("UnsortedSegmentProd", updates, positions, size(n)), n.Shape(x)))
 	case "mean":
 		counts := n.Op("TensorScatterAdd", n.Op("OnesLike", x), coordinates, n.Op("OnesLike", updates))
-		return n.Div(n.Op("TensorScatterAdd", x, coordinates, updates), counts)
+		sums := n.Op("TensorScatterAdd", x, coordinates, updates)
+		if x.DType().IsInteger() {
+			return n.Op("FloorDiv", sums, counts)
+		}
+		return n.Div(sums, counts)
 	}
 	return n.Op(ops[reduction], x, coordinates, updates)
 }

@@ -29,9 +29,8 @@ func pad(n *node) value {
 	for axis := range margins {
 		margins[axis] = margin{n.Element(pads, axis), n.Element(pads, rank+axis)}
 	}
-	x, margins = n.cropped(x, margins)
 	if mode := n.choice("mode", "constant", "reflect", "edge", "wrap"); mode != "constant" {
-		return n.extended(x, margins, mode)
+		return n.extended(n.cropped(x, margins), n.added(margins), mode)
 	}
 	var filler value
 	if !n.isEmpty(n.in(2)) {
@@ -39,27 +38,37 @@ func pad(n *node) value {
 	} else if n.hasAttr("value") {
 		filler = n.Number(x, n.floatAttr("value", 0))
 	}
-	return n.padded(x, margins, filler)
+	return n.cropped(n.padded(x, n.added(margins), filler), margins)
 }
 
-// cropped cuts off the negative margins, and returns what is left to add.
-func (n *node) cropped(x value, margins []margin) (value, []margin) {
+// added leaves out the negative margins.
+func (n *node) added(margins []margin) []margin {
+	return mapped(margins, func(m margin) margin { return margin{n.atLeastZero(m.before), n.atLeastZero(m.after)} })
+}
+
+func (n *node) atLeastZero(number value) value {
+	if n.Fact(number).Element().IsSize() {
+		return number
+	}
+	return n.Op("Maximum", number, n.Int(0))
+}
+
+// cropped cuts off the negative margins.
+func (n *node) cropped(x value, margins []margin) value {
 	var spans []emit.Span
-	margins = slices.Clone(margins)
 	for axis, m := range margins {
 		if n.Fact(m.before).Element().IsSize() && n.Fact(m.after).Element().IsSize() {
 			continue
 		}
-		added := margin{n.Op("Maximum", m.before, n.Int(0)), n.Op("Maximum", m.after, n.Int(0))}
-		start := n.Sub(added.before, m.before)
-		end := n.Sub(n.Size(x, axis), n.Sub(added.after, m.after))
-		spans = append(spans, emit.Span{Axis: axis, Start: start, End: n.Assert(end, n.Op("LessEqual", start, end), "the pads cut off more than there is")})
-		margins[axis] = added
+		start := n.atLeastZero(n.Op("Neg", m.before))
+		end := n.Sub(n.Size(x, axis), n.atLeastZero(n.Op("Neg", m.after)))
+		end = n.Assert(end, n.Op("LessEqual", start, end), "the pads cut off more than there is")
+		spans = append(spans, emit.Span{Axis: axis, Start: start, End: end})
 	}
 	if spans == nil {
-		return x, margins
+		return x
 	}
-	return n.Subscript(x, spans...), margins
+	return n.Subscript(x, spans...)
 }
 
 func (n *node) isNothing(m margin) bool {
@@ -127,6 +136,5 @@ func centerCropPad(n *node) value {
 		before := n.Div(growth, n.Int(2))
 		margins[n.Axis(x, axis)] = margin{before, n.Sub(growth, before)}
 	}
-	x, margins = n.cropped(x, margins)
-	return n.padded(x, margins, value{})
+	return n.padded(n.cropped(x, margins), n.added(margins), value{})
 }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kfrt/kfrt/kernels/onnxops"
@@ -10,7 +11,8 @@ import (
 
 func init() {
 	standard.defineMany(1, "MaxPool(X) ceil_mode storage_order"+windowAttrs, maxPool)
-	standard.define(7, "AveragePool(X) ceil_mode count_include_pad"+windowAttrs, func(n *node) value { return n.averagePool(n.in(0)) })
+	standard.define(7, "AveragePool(X) ceil_mode count_include_pad"+windowAttrs, func(n *node) value { return n.averagePool(n.in(0)) }).
+		except("count_include_pad with both ceil_mode and dilations")
 	standard.define(2, "LpPool(X) ceil_mode p"+windowAttrs, func(n *node) value {
 		return n.lpNorm(n.in(0), func(x value) value { return n.pool(x, n.poolWindow(), "sum")[0] })
 	})
@@ -78,6 +80,8 @@ func (n *node) averagePool(x value) value {
 	}
 	isPlain := w.isPlain() && (!n.flag("ceil_mode") || slices.Max(w.strides) == 1)
 	switch {
+	case countsPadding && n.flag("ceil_mode") && slices.Max(w.dilations) > 1: // ONNX's cases and ONNX Runtime disagree.
+		refuse("count_include_pad with both ceil_mode and dilations")
 	case countsPadding && !isPlain:
 		return n.pool(x, w, "padded_mean")[0]
 	case !countsPadding && (!isPlain || w.isPadded() && !isSame):
@@ -111,7 +115,6 @@ func (n *node) lpNorm(x value, sum func(value) value) value {
 	}
 }
 
-// maxUnpool reads its indices as positions in the shape that the window implies, and pads that to the one asked for.
 func maxUnpool(n *node) value {
 	w := n.poolWindow()
 	x := n.OfRank(n.in(0), len(w.size)+2, "the input")
@@ -119,14 +122,9 @@ func maxUnpool(n *node) value {
 	for axis, stride := range w.strides {
 		sizes[2+axis] = n.Add(n.Mul(sizes[2+axis], n.Int(stride)), n.Int(w.size[axis]-stride-w.before[axis]-w.after[axis]))
 	}
-	flat := n.replaced(n.Fill(n.Zero(x.DType()), n.Product(sizes...)), n.ReshapeTo(n.in(1), -1), n.ReshapeTo(x, -1))
-	margins := make([]margin, len(sizes))
-	for axis, size := range sizes {
-		if n.has(2) {
-			margins[axis].after = n.Sub(n.Element(n.in(2), axis), size)
-		}
-	}
-	return n.padded(n.Reshape(flat, sizes...), margins, value{})
+	shape := cmp.Or(n.in(2), n.Vector(sizes...))
+	zeros := n.ReshapeTo(n.Op("Fill", shape, n.Zero(x.DType())), -1)
+	return n.Op("Reshape", n.replaced(zeros, n.ReshapeTo(n.in(1), -1), n.ReshapeTo(x, -1)), shape)
 }
 
 // columnsToImage sums each element of each block into its place in the padded image.

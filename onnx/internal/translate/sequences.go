@@ -30,7 +30,7 @@ func init() {
 
 	standard.define(15, "Optional(input?) type", optional).withContainers()
 	standard.define(15, "OptionalHasElement(input?)", hasElement).withContainers()
-	standard.define(15, "OptionalGetElement(input)", optionalElement).withContainers()
+	standard.define(15, "OptionalGetElement(input)", func(n *node) value { return n.elementOf(n.in(0)) }).withContainers()
 }
 
 func (n *node) position(input int) value {
@@ -95,23 +95,23 @@ func sequenceMap(n *node) []value {
 }
 
 func optional(n *node) value {
-	var x value
-	var kind valueType
 	if n.has(0) {
-		x = n.sequenceOf(n.in(0).DType(), n.in(0))
-		kind = n.scope.types[n.in(0)]
-		emit.Require(!kind.isOptional, "an optional cannot hold another")
-		kind.item = cmp.Or(kind.item, n.in(0).DType())
-	} else {
-		n.needAttr("type")
-		dtype, declared, err := typeOf(n.attr("type", onnxpb.Attribute_TYPE_PROTO).GetTp())
-		emit.Check(err)
-		x = n.sequenceOf(dtype)
-		kind = valueType{item: cmp.Or(declared.item, dtype), isSequence: declared.isSequence}
+		return n.optionalOf(n.in(0))
 	}
-	kind.isOptional = true
-	n.scope.types[x] = kind
-	return x
+	n.needAttr("type")
+	dtype, declared, err := typeOf(n.attr("type", onnxpb.Attribute_TYPE_PROTO).GetTp())
+	emit.Check(err)
+	none := n.sequenceOf(dtype)
+	n.scope.types[none] = valueType{item: cmp.Or(declared.item, dtype), isSequence: declared.isSequence, isOptional: true}
+	return none
+}
+
+func (n *node) optionalOf(x value) value {
+	kind := n.scope.types[x]
+	emit.Require(!kind.isOptional, "an optional cannot hold another")
+	some := n.sequenceOf(x.DType(), x)
+	n.scope.types[some] = valueType{item: cmp.Or(kind.item, x.DType()), isSequence: kind.isSequence, isOptional: true}
+	return some
 }
 
 func hasElement(n *node) value {
@@ -121,13 +121,14 @@ func hasElement(n *node) value {
 	return n.Op("Greater", n.Op(onnxops.SequenceLength, n.in(0)), n.Int(0))
 }
 
-func optionalElement(n *node) value {
-	switch kind := n.scope.types[n.in(0)]; {
+// elementOf returns what an optional holds, and anything else as it is.
+func (n *node) elementOf(x value) value {
+	switch kind := n.scope.types[x]; {
 	case !kind.isOptional:
-		return n.in(0)
+		return x
 	case kind.isSequence:
-		return n.asSequence(n.OpWith(onnxops.SequenceAt, attrs{"T": tensor.Variant}, n.in(0), n.Int(0)), kind.item)
+		return n.asSequence(n.OpWith(onnxops.SequenceAt, attrs{"T": tensor.Variant}, x, n.Int(0)), kind.item)
 	default:
-		return n.OpWith(onnxops.SequenceAt, attrs{"T": kind.item}, n.in(0), n.Int(0))
+		return n.OpWith(onnxops.SequenceAt, attrs{"T": kind.item}, x, n.Int(0))
 	}
 }

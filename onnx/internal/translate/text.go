@@ -25,8 +25,13 @@ func splitStrings(n *node) []value {
 	coordinates, pieces, shape := sparse[0], sparse[1], sparse[2]
 	dense := n.Op("SparseToDense", coordinates, shape, pieces, n.Zero(tensor.String))
 	rows := n.Gather(coordinates, n.Int(0), 1)
-	counts := n.Op("UnsortedSegmentSum", n.Op("OnesLike", rows), rows, n.Size(texts, 0))
-	return []value{n.Reshape(dense, append(n.Sizes(x), n.Element(shape, 1))...), n.Op("Reshape", counts, n.Shape(x))}
+	isPiece := n.Op("OnesLike", rows)
+	if n.textAttr("delimiter", "") == "" { // TensorFlow's op adds an empty piece if the words run out at the last split.
+		isPiece = n.Cast(n.Op("NotEqual", pieces, n.Zero(tensor.String)), tensor.Int64)
+	}
+	counts := n.Op("UnsortedSegmentSum", isPiece, rows, n.Size(texts, 0))
+	width := n.Op("Maximum", n.Reduce("Max", counts, false, 0), n.Int(0))
+	return []value{n.Reshape(n.Slice(dense, 1, n.Int(0), width), append(n.Sizes(x), width)...), n.Op("Reshape", counts, n.Shape(x))}
 }
 
 func normalizeStrings(n *node) value {

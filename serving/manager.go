@@ -196,10 +196,11 @@ func (m *Manager) Acquire(spec Spec) (*Version, error) {
 		if version == nil {
 			return nil, status.Errorf(status.NotFound, "Servable not found for request: Specific(%s, %d)", spec.Name, *number)
 		}
-	} else if len(served.available) > 0 {
-		version = served.available[0]
 	} else {
-		return nil, status.Errorf(status.NotFound, "Servable not found for request: Latest(%s)", spec.Name)
+		if len(served.available) == 0 {
+			return nil, status.Errorf(status.NotFound, "Servable not found for request: Latest(%s)", spec.Name)
+		}
+		version = served.available[0]
 	}
 	version.users.Add(1)
 	return version, nil

@@ -118,6 +118,7 @@ func (v *Version) replay(ctx context.Context, record []byte) error {
 	}
 }
 
+// callDirectly also compiles for the shapes of the inputs, which would otherwise happen once they had recurred.
 func (v *Version) callDirectly(ctx context.Context, name string, inputs kfrt.Inputs, outputs ...string) error {
 	s, err := v.findSignature(name)
 	if err != nil {
@@ -129,6 +130,9 @@ func (v *Version) callDirectly(ctx context.Context, name string, inputs kfrt.Inp
 	}
 	arguments, err := s.arrange(inputs)
 	if err != nil {
+		return err
+	}
+	if err := route.callable.Warm(ctx, arguments...); err != nil {
 		return err
 	}
 	_, err = route.callable.Call(ctx, arguments...)

@@ -34,9 +34,9 @@ type Batcher struct {
 	// running counts the callers and workers that hold one of the Concurrency slots. Of the workers,
 	// gathering are about to take a batch.
 	running, gathering int
-	// isCrowded is true while requests have lately found others beside them.
-	isCrowded bool
-	arrivals  uint
+	// crowding is positive while requests have lately found others beside them. Each that has not takes one off.
+	crowding int
+	arrivals uint
 	// holdTimer starts a worker when a batch has waited its Timeout.
 	holdTimer *time.Timer
 }
@@ -109,6 +109,7 @@ func (b *Batcher) countRows(inputs []*tensor.Tensor) int {
 func (b *Batcher) admit(ctx context.Context, inputs []*tensor.Tensor, rows int) (*request, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.arrivals++
 	if b.running < b.options.Concurrency && b.queue.requests.Len() == 0 && !b.looksForCompany(rows) {
 		b.running++
 		return nil, nil
@@ -131,9 +132,8 @@ const probeInterval = 32
 // which to join it, and each that gets one finds a slot just freed. A worker brings them in, by yielding
 // before it takes a batch. That hand-off is spared a lone caller, except now and then to see if it still is one.
 func (b *Batcher) looksForCompany(rows int) bool {
-	b.arrivals++
 	mayJoin := rows > 0 && rows < b.batchSize() && !b.trust.isLost.Load()
-	return mayJoin && (b.isCrowded || b.arrivals%probeInterval == 0)
+	return mayJoin && (b.crowding > 0 || b.arrivals%probeInterval == 0)
 }
 
 func (b *Batcher) checkRoom(r *request) error {
@@ -175,7 +175,7 @@ func (b *Batcher) startWorker() {
 // work holds a slot, and serves batches until there are none.
 func (b *Batcher) work() {
 	for {
-		runtime.Gosched() // New requests join the queue, and those just answered go on their way.
+		b.gather()
 		batch := b.takeBatch()
 		if len(batch) == 0 {
 			return
@@ -188,6 +188,23 @@ func (b *Batcher) work() {
 		b.mu.Lock()
 		b.gathering++
 		b.mu.Unlock()
+	}
+}
+
+// gather yields the core for as long as that brings requests into the queue: those that are being read, and those whose
+// callers have just had an answer. With nothing else to run, it returns at once.
+func (b *Batcher) gather() {
+	const mostYields = 8
+	seen := uint(0)
+	for range mostYields {
+		runtime.Gosched()
+		b.mu.Lock()
+		isGrowing := b.arrivals != seen && b.queue.rows > 0 && b.queue.rows < int64(b.batchSize()) && !b.trust.isLost.Load()
+		seen = b.arrivals
+		b.mu.Unlock()
+		if !isGrowing {
+			return
+		}
 	}
 }
 
@@ -208,7 +225,10 @@ func (b *Batcher) takeBatch() []*request {
 		b.running--
 		return nil
 	}
-	b.isCrowded = waiting > 1
+	b.crowding = max(b.crowding-1, 0)
+	if waiting > 1 {
+		b.crowding = probeInterval
+	}
 	for _, r := range batch {
 		b.queue.remove(r)
 	}

@@ -13,14 +13,15 @@ func joinRequests(batch []*request, allowedSizes []int) (joined []*tensor.Tensor
 	for _, r := range batch[1:] {
 		shapes, _ = widen(shapes, r, true) // The queue has seen that they suit each other.
 	}
-	parts := make([][]*tensor.Tensor, len(batch))
-	sizes = make([]int, len(batch))
-	for i, r := range batch {
-		sizes[i] = r.rows
-		parts[i], err = padAll(r.inputs, shapes)
+	parts := make([][]*tensor.Tensor, 0, len(batch)+1)
+	sizes = make([]int, 0, len(batch)+1)
+	for _, r := range batch {
+		padded, err := padAll(r.inputs, shapes)
 		if err != nil {
 			return nil, nil, err
 		}
+		parts = append(parts, padded)
+		sizes = append(sizes, r.rows)
 	}
 	rows := sum(sizes)
 	next, isAllowed := slices.BinarySearch(allowedSizes, rows)
@@ -31,7 +32,7 @@ func joinRequests(batch []*request, allowedSizes []int) (joined []*tensor.Tensor
 			return nil, nil, err
 		}
 		parts = append(parts, filler)
-		sizes = slices.Concat(sizes, []int{missing})
+		sizes = append(sizes, missing)
 	}
 	joined, err = joinAll(parts)
 	return joined, sizes, err

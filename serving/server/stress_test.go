@@ -70,7 +70,7 @@ func TestGRPCLimits(t *testing.T) {
 		return request
 	}
 	assert.NoError(t, f.call(t.Context(), inferMethod, request(tight.MaxRequestBytes-100)))
-	assert.NoError(t, f.call(t.Context(), inferMethod, request(tight.MaxRequestBytes-100), grpc.UseCompressor("gzip")))
+	assert.NoError(t, f.call(t.Context(), inferMethod, request(tight.MaxRequestBytes-100), grpc.UseCompressor("deflate")))
 	f.refuses(inferMethod, request(tight.MaxRequestBytes), codes.ResourceExhausted, "the message exceeds")
 	f.refuses(inferMethod, request(tight.MaxRequestBytes), codes.ResourceExhausted, "the decompressed message exceeds", grpc.UseCompressor("gzip"))
 	// Each empty input is two bytes on the wire, and a struct in memory.

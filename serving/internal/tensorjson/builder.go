@@ -89,6 +89,9 @@ func (b *Builder) read(s *Scanner, axis int) {
 		return
 	}
 	size := 0
+	if !b.knowsRank && s.opensInnermost() {
+		b.knowsRank = true
+	}
 	if b.knowsRank && axis == len(b.shape)-1 {
 		size = b.elements.readArray(s)
 	} else {
@@ -103,6 +106,12 @@ func (b *Builder) read(s *Scanner, axis int) {
 	} else if size != b.shape[axis] {
 		s.Failf("Encountered list at unexpected size: %d at level: %d expected size: %d", size, axis, b.shape[axis])
 	}
+}
+
+// opensInnermost reports whether the array that comes next does not begin with another.
+func (s *Scanner) opensInnermost() bool {
+	ahead := *s
+	return ahead.take('[') && ahead.next() != '['
 }
 
 // Shape returns the shape of the values that were read.

@@ -2,7 +2,6 @@ package tensorjson
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"strconv"
 	"strings"
@@ -48,11 +47,11 @@ func (s *Scanner) number() (d decimal, ok bool) {
 		i++
 		first = i
 		for i+8 <= len(data) && mantissa < mantissaRoom/1e7 {
-			eight, areDigits := eightDigits(binary.LittleEndian.Uint64(data[i:]))
-			if !areDigits {
+			value, count := leadingDigits(data[i:])
+			if count < 8 {
 				break
 			}
-			mantissa = mantissa*1e8 + eight
+			mantissa = mantissa*1e8 + value
 			exponent -= 8
 			i += 8
 		}
@@ -103,18 +102,6 @@ func parseExponent(data []byte) (power, length int) {
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 
-// eightDigits converts a word of digits, the first in its lowest byte, by joining neighbours three times.
-func eightDigits(word uint64) (value uint64, areDigits bool) {
-	const ones = 0x0101010101010101
-	value = word - '0'*ones
-	if (value|(word+(0x7f-'9')*ones))&(0x80*ones) != 0 {
-		return 0, false
-	}
-	value = (value*10 + value>>8) & 0x00ff00ff00ff00ff
-	value = (value*100 + value>>16) & 0x0000ffff0000ffff
-	return (value*10000 + value>>32) & 0xffffffff, true
-}
-
 var powersOfTen = func() (powers [64]float64) {
 	for i := range powers {
 		powers[i] = math.Pow10(i)
@@ -146,20 +133,27 @@ func (d decimal) approximate() (x float64, ok bool) {
 func (s *Scanner) Float32() float32 {
 	s.next()
 	start := s.pos
+	if x, length := plainDecimal(s.data[start:]); length > 0 && roundsSurely(x) {
+		s.pos += length
+		return float32(x)
+	}
 	d, isNumber := s.number()
 	if !isNumber {
 		s.failType("float")
 		return 0
 	}
-	if x, ok := d.approximate(); ok {
-		const midpoint, margin = 1 << 28, 16
-		spareBits := math.Float64bits(x) % (2 * midpoint)
-		isNormal := math.Abs(x) >= 0x1p-126 && math.Abs(x) <= math.MaxFloat32
-		if x == 0 || isNormal && spareBits-(midpoint-margin) > 2*margin {
-			return float32(x)
-		}
+	if x, ok := d.approximate(); ok && roundsSurely(x) {
+		return float32(x)
 	}
 	return float32(s.parseFloat(start, 32))
+}
+
+// roundsSurely reports whether all the numbers within a few units of x's last place round to one normal float32, or x is 0.
+func roundsSurely(x float64) bool {
+	const midpoint, margin = 1 << 28, 16
+	const smallest, largest = 0x3810000000000000, 0x47efffffe0000000 // the normal float32s, as float64s
+	magnitude := math.Float64bits(x) &^ (1 << 63)
+	return magnitude-smallest <= largest-smallest && magnitude%(2*midpoint)-(midpoint-margin) > 2*margin || magnitude == 0
 }
 
 func (s *Scanner) float64() float64 {

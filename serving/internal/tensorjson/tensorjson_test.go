@@ -1,11 +1,13 @@
 package tensorjson_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -91,7 +93,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{tensor.Float16, `[70000]`, "out of the range of float16"},
 		{tensor.Float32, `[[1,2],[3]]`, "unexpected size: 1 at level: 1 expected size: 2"},
 		{tensor.Float32, `[[1],2]`, "Number at unexpected level: 1"},
-		{tensor.Float32, `[1,[2]]`, "Array at unexpected level: 1"},
+		{tensor.Float32, `[1,[2]]`, "Array is not of expected type"},
 		{tensor.Float32, `[[],[[]]]`, "Type: Array"},
 		{tensor.Float32, strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5), "nest more than 64 deep"},
 		{tensor.Int32, `[1.0]`, "1.0 Type: Number is not of expected type: int32"},
@@ -131,6 +133,9 @@ func checkAgainstStrconv(t *testing.T, text string) {
 			wanted = tensor.Scalar(float32(want))
 		}
 		require.Equal(t, wanted.Bytes(), got.Bytes(), text)
+		padded, err := read([]byte("["+text+strings.Repeat(" ", 40)+"]"), dtype) // Far from the end, there is a faster path.
+		require.NoError(t, err, text)
+		require.Equal(t, wanted.Bytes(), padded.Bytes(), text)
 		again, err := read([]byte(write(t, got)), dtype)
 		require.NoError(t, err, text)
 		require.Equal(t, got.Bytes(), again.Bytes(), text)
@@ -139,12 +144,16 @@ func checkAgainstStrconv(t *testing.T, text string) {
 
 func TestFloatsRoundCorrectlyAndSurviveWriting(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 3000 {
+	for range 1500 {
 		low := math.Float32frombits(random.Uint32N(0x7f7fffff))
 		midpoint := (float64(low) + float64(math.Nextafter32(low, math.MaxFloat32))) / 2
 		checkAgainstStrconv(t, strconv.FormatFloat(-float64(low), 'g', -1, 64))
 		checkAgainstStrconv(t, strconv.FormatFloat(float64(low), 'f', random.IntN(30), 32))
 		checkAgainstStrconv(t, big.NewFloat(midpoint).Text('e', 14+random.IntN(12)))
+		plain := float32(random.NormFloat64() * math.Pow10(random.IntN(20)-12))
+		between := (float64(plain) + float64(math.Nextafter32(plain, 0))) / 2
+		checkAgainstStrconv(t, strconv.FormatFloat(float64(plain), 'f', random.IntN(27), 64))
+		checkAgainstStrconv(t, strconv.FormatFloat(between, 'f', 8+random.IntN(19), 64))
 		checkAgainstStrconv(t, fmt.Sprintf("%d.%de%d", random.IntN(1000), random.Uint64(), random.IntN(700)-350))
 	}
 }
@@ -163,6 +172,9 @@ func FuzzRead(f *testing.F) {
 			if isNumber && s.Err() == nil {
 				checkAgainstStrconv(t, strings.TrimSpace(string(text)))
 			}
+		}
+		if _, err := read(slices.Concat([]byte("["), text, bytes.Repeat([]byte(" "), 40), []byte("]")), tensor.Float32); err == nil && !isOurs {
+			require.True(t, json.Valid(slices.Concat([]byte("["), text, []byte("]"))))
 		}
 		for _, dtype := range []tensor.DType{tensor.Float32, tensor.Int16, tensor.Uint64, tensor.Bool, tensor.String} {
 			if got, err := read(text, dtype); err == nil {

@@ -43,7 +43,6 @@ func (g *Gate) errTooLarge(what string) error {
 // readAll reads a body that has size bytes, or any number up to the limit if size is negative. It takes memory
 // only as bytes arrive, so a client that announces much and sends nothing holds little.
 func (g *Gate) readAll(r io.Reader, size int64, what string, lease *budget.Lease) ([]byte, error) {
-	const firstStep, growth = 16 << 10, 4
 	if size > int64(g.MaxRequestBytes) {
 		return nil, g.errTooLarge(what)
 	}
@@ -60,7 +59,7 @@ func (g *Gate) readAll(r io.Reader, size int64, what string, lease *budget.Lease
 	var body []byte
 	for int64(len(body)) < most {
 		if len(body) == cap(body) {
-			next := int(min(max(growth*int64(len(body)), firstStep), most))
+			next := nextCapacity(int64(len(body)), most, size >= 0)
 			if err := lease.Admit(next - len(body)); err != nil {
 				return nil, err
 			}
@@ -82,6 +81,20 @@ func (g *Gate) readAll(r io.Reader, size int64, what string, lease *budget.Lease
 		return nil, io.ErrUnexpectedEOF
 	}
 	return body, nil
+}
+
+// nextCapacity returns the size to which a full buffer grows. If it is sure to reach most, the steps are counted
+// back from there, so that the smaller buffers add only a seventh.
+func nextCapacity(full, most int64, isSure bool) int {
+	const firstStep = 16 << 10
+	if !isSure {
+		return int(min(max(4*full, firstStep), most))
+	}
+	next := most
+	for next > max(8*full, firstStep) {
+		next = (next + 7) / 8
+	}
+	return int(next)
 }
 
 // guard turns a panic into an error, so that one request cannot end the others.

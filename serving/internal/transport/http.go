@@ -180,7 +180,7 @@ func (x *Exchange) discardBody() bool {
 	}
 	x.setReadTimeout(min(lingerTime, x.gate.ClientTimeout))
 	_, err := io.CopyN(io.Discard, x.Request.Body, most+1)
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
 
 // statusClientClosedRequest is nginx's code, which TensorFlow Serving uses too.

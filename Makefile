@@ -13,6 +13,7 @@ SEED ?= 1
 TRIALS ?= 300
 FUZZTIME ?= 2m
 THREADS ?= 1 2
+SERVED := resnet50 mlp dlrm
 export RAPID_SEED ?= $(SEED)
 # oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
 WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=2
@@ -20,6 +21,7 @@ CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
 .PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
 .PHONY: race-jpeg
+.PHONY: test-clients check-kubernetes check-rollout bench-serve
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -54,6 +56,10 @@ race: build ## kfrt beside its peers, with each of THREADS, into docs/performanc
 	done
 	go run -C bench/report . $(CURDIR)/docs/race.svg $(CURDIR)/docs/performance.md $(THREADS:%=$(CACHE)/race-%.json)
 
+bench-serve: build ## kfrt serve beside KServe, as Markdown, with SERVE_FLAGS such as -duration=1s -overload=10s; needs Linux and micromamba
+	@ls $(SERVED:%=$(CACHE)/zoo/%/want.npz) >/dev/null 2>&1 || $$(bench/race/setup) bench/race/zoo.py $(CACHE)/zoo --saved-only $(SERVED) >&2
+	@go run ./bench/serve -kfrt bin/kfrt -zoo $(CACHE)/zoo -python $$(serving/clients/setup) $(SERVE_FLAGS)
+
 race-jpeg: build ## DecodeJpeg beside TensorFlow's, on a photograph of one megapixel; needs micromamba
 	$(PYTHON) bench/pictures/race_jpeg.py --kfrt bin/kfrt
 
@@ -66,6 +72,15 @@ check-opt: build ## TensorFlow runs the graphs that kfrt opt writes; needs micro
 test-libtensorflow: ## The fallback to TensorFlow's C library, with a brief differential test; needs micromamba
 	$(WITH_LIBTENSORFLOW) go test ./libtensorflow
 	$(WITH_LIBTENSORFLOW) go test -tags libtensorflow -run Libtensorflow ./cmd/kfrt
+
+test-clients: build ## The clients of TensorFlow Serving, Triton and KServe, and grpcurl, against kfrt serve; needs micromamba
+	TF_CPP_MIN_LOG_LEVEL=2 $$(serving/clients/setup) serving/clients/check.py bin/kfrt
+
+check-kubernetes: build ## The manifests in deploy, on a real control plane; needs micromamba
+	$$(serving/clients/setup) deploy/check_kubernetes.py bin/kfrt $$(deploy/setup)
+
+check-rollout: build ## Restarts and version swaps behind HAProxy lose no request; needs haproxy and micromamba
+	$$(serving/clients/setup) deploy/check_rollout.py bin/kfrt
 
 differential: ## TRIALS random calls of each kernel, from SEED, against TensorFlow's; needs micromamba
 	$(WITH_LIBTENSORFLOW) go test ./libtensorflow -run Differential -count 1 -seed $(SEED) -trials $(TRIALS)

@@ -17,9 +17,7 @@ import (
 type entryPoint struct {
 	Signature
 	// defaults holds, by input, the value that stands in for a missing one, or nil.
-	defaults []*tensor.Tensor
-	// overridden, unless nil, returns the program for calls that give an optional input.
-	overridden   compileFunc
+	defaults     []*tensor.Tensor
 	changesState bool
 }
 

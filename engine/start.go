@@ -36,7 +36,6 @@ type startedCall struct {
 	*Callable
 	ctx             context.Context
 	slot            *callSlot
-	target *compiled
 	inputs, outputs []asyncTensor
 	done            async.Chain
 }
@@ -50,11 +49,6 @@ func (c *startedCall) enter() {
 	if err == nil {
 		c.slot, err = gate.enter(c.ctx)
 	}
-	if err == nil {
-		if c.target, err = c.compiled.forCall(c.ctx, c.mayGive); err != nil {
-			gate.leave(c.slot, err)
-		}
-	}
 	switch {
 	case err != nil:
 		c.refuse(err)
@@ -63,16 +57,6 @@ func (c *startedCall) enter() {
 	default:
 		go c.awaitTurn()
 	}
-}
-
-// mayGive reports whether an argument is given, or is late and so may yet be.
-func (c *startedCall) mayGive(argument int) bool {
-	i := slices.Index(c.arguments, argument)
-	if i < 0 {
-		return false
-	}
-	tensors, err := readValues(c.inputs[i : i+1])
-	return err != nil || tensors[0] != nil
 }
 
 func (c *startedCall) awaitTurn() {
@@ -97,9 +81,9 @@ func (c *startedCall) run() {
 	arguments, abandon := c.checkedArguments()
 	stopWatchingContext := context.AfterFunc(c.ctx, func() { abandon(status.From(c.ctx.Err())) })
 	stopWatchingClose := context.AfterFunc(gate.closing, func() { abandon(errClosed) })
-	program := c.target.general
+	program := c.compiled.general
 	if tensors, err := readValues(arguments); err == nil {
-		program = c.target.programFor(tensors)
+		program = c.compiled.programFor(tensors)
 	}
 	results := make([]asyncTensor, len(c.compiled.entry.Outputs))
 	for i, result := range c.results {

@@ -91,7 +91,13 @@ func TestSIGTERMFailsReadinessDrainsAndExitsZero(t *testing.T) {
 
 	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGTERM))
 	require.Eventually(t, answers("/v2/health/ready", http.StatusServiceUnavailable), time.Minute, 5*time.Millisecond)
-	assert.Condition(t, answers("/v1/models/model/metadata", http.StatusOK))
+	seven, err := os.Open("../../examples/digits/seven.json")
+	require.NoError(t, err)
+	response, err := client.Post("http://"+address.String()+"/v1/models/model:predict", "application/json", seven)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(response.Body)
+	assert.Contains(t, string(reply), `{"predictions":[{"digit":7,`)
 
 	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGTERM)) // A second signal ends the delay.
 	assert.Zero(t, <-exited)

@@ -1,1 +1,0 @@
-"""The ONNX cases: the specification's node tests, and models with ONNX Runtime's answers."""

@@ -227,6 +227,7 @@ func fusedCalls() []conformance.Call {
 		call("_KfrtDenseStack", attrs{"N": 1, "activations": []string{"Relu"}, "alphas": []float32{0}}, image, tensor.Shape{16, 16}, channels, channels),
 		call("_KfrtLayerNorm", attrs{"epsilon": 0.1}, image, channels, channels),
 		call("_KfrtScaleShift", attrs{"activation": "Relu"}, image, channels, channels),
+		call("_KfrtRotate", attrs{"is_interleaved": false}, image),
 		call("_KfrtLSTMCell", nil, tensor.Shape{2, 12}, tensor.Shape{2, 3}),
 		call("_KfrtGRUCell", nil, tensor.Shape{2, 9}, tensor.Shape{2, 9}, tensor.Shape{2, 3}),
 		call("_KfrtElementwise", attrs{"N": 2, "steps": []string{"Add", "Tanh"}, "operands": []int{0, 1, 2, -1}, "alphas": []float32{0, 0}},

@@ -46,11 +46,20 @@ var portablePasses = []builtin{
 
 // fusionPasses is the pipeline fuse, in its order.
 var fusionPasses = []builtin{
-	{name: "fuse-bodies", run: fuse.Bodies, summary: "Run the pipeline fuse inside branches and loops"},
+	{name: "widen-halves", run: fuse.WidenHalves, summary: "Compute a float16 or bfloat16 network in float32, and round at its outputs"},
+	{name: "move-channels-last", run: fuse.ChannelsLast, summary: "Remove the transposes between the layers of a channels-first network",
+		after: []string{"widen-halves"}}, // It is for float32.
+	{name: "fuse-tiny-loops", run: fuse.TinyLoops, summary: "Make one op of a loop of scalars and tiny tensors"},
+	{name: "fuse-bodies", run: fuse.Bodies, summary: "Run the pipeline fuse inside branches and loops",
+		after: []string{"fuse-tiny-loops"}}, // It looks for TensorFlow's own ops.
+	{name: "fuse-sparse-embeddings", run: fuse.SparseEmbeddings, summary: "Make one op of each sparse embedding look-up with its combiner"},
+	{name: "fuse-rotations", run: fuse.Rotations, summary: "Make one op of the slices of each rotary embedding"},
 	{name: "restore-dilations", run: fuse.RestoreDilations,
 		summary: "Turn SpaceToBatchND and BatchToSpaceND around a convolution into its dilation"},
 	{name: "fuse-activations", run: fuse.Activations, summary: "Recognise swish, GELU, hard-swish and other spelled-out activations"},
-	{name: "fuse-layer-norms", run: fuse.LayerNorms, summary: "Make one op of each layer normalisation"},
+	{name: "merge-like-branches", run: fuse.LikeBranches, summary: "Run like elementwise branches of a concatenation as one",
+		after: []string{"fuse-activations"}}, // It follows only chains.
+	{name: "fuse-layer-norms", run: fuse.LayerNorms, summary: "Make one op of each layer normalisation and RMS norm"},
 	{name: "fuse-softmaxes", run: fuse.Softmaxes, summary: "Make one op of each spelled-out softmax"},
 	{name: "fuse-attention", run: fuse.Attention, summary: "Make one op of each scaled dot-product attention",
 		after: []string{"fuse-softmaxes"}},

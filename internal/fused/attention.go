@@ -33,6 +33,8 @@ type Attention struct {
 	// from the scores. Otherwise a size of 1 broadcasts.
 	StrictKeys   bool `attr:"strict_keys"`
 	StrictValues bool `attr:"strict_values"`
+	// StrictOperands refuses an operand that would make the scores larger by broadcasting.
+	StrictOperands bool `attr:"strict_operands"`
 	// ZeroesNaN makes the weights 0 where the softmax gives NaN, as it does for a row that is all -Inf.
 	ZeroesNaN bool `attr:"zeroes_nan"`
 }
@@ -78,7 +80,7 @@ func init() {
 		Input("query: float", "key: float", "value: float", "mask: num_masks * float", "operands: Toperands").Output("output: float").
 		Attr("num_masks: int >= 0 = 0", "scale: float = 1", "heads_first: bool = false", "output_heads_first: bool = false").
 		Attr("steps: list(string) = []", "Toperands: list({float, bool}) >= 0 = []").
-		Attr("strict_keys: bool = false", "strict_values: bool = false", "zeroes_nan: bool = false").
+		Attr("strict_keys: bool = false", "strict_values: bool = false", "strict_operands: bool = false", "zeroes_nan: bool = false").
 		Shape(shapeOf(Attention.shape)).Cost(attentionCost))
 }
 

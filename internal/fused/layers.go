@@ -6,6 +6,8 @@ import "github.com/kfrt/kfrt/opmeta"
 const (
 	// OpLayerNorm normalises along the last axis. Its attributes are a [LayerNorm].
 	OpLayerNorm = "_KfrtLayerNorm"
+	// OpRotate turns each pair (a, b) of a row into (-b, a), for rotary embeddings. Its attributes are a [Rotate].
+	OpRotate = "_KfrtRotate"
 	// OpLSTMCell is the pointwise half of Keras's LSTM cell. Its outputs are the hidden state and the carry.
 	OpLSTMCell = "_KfrtLSTMCell"
 	// OpGRUCell is the pointwise half of Keras's GRU cell.
@@ -21,6 +23,14 @@ const (
 // LayerNorm holds what is added to the variance.
 type LayerNorm struct {
 	Epsilon float32 `attr:"epsilon"`
+	// IsRMS divides by the root of the mean square, and does not subtract the mean.
+	IsRMS bool `attr:"is_rms"`
+}
+
+// Rotate says which elements make a pair.
+type Rotate struct {
+	// IsInterleaved pairs neighbours. Otherwise the row's first half is paired with its second.
+	IsInterleaved bool `attr:"is_interleaved"`
 }
 
 // The inputs of [OpLSTMCell]. The gates are [batch, 4·units], in the order input, forget, candidate, output.
@@ -39,7 +49,8 @@ const (
 func init() {
 	const normCost, gateCost = 10, 30
 	opmeta.Register(opmeta.Op(OpLayerNorm).Input("x: float", "gamma: float", "beta: float").Output("y: float").
-		Attr("epsilon: float").SameShapeAs(DataInput).CostPerElement(normCost))
+		Attr("epsilon: float", "is_rms: bool = false").SameShapeAs(DataInput).CostPerElement(normCost))
+	opmeta.Register(opmeta.Op(OpRotate).Input("x: float").Output("y: float").Attr("is_interleaved: bool").SameShapeAs(DataInput))
 	likeCarry := func(c *opmeta.ShapeContext) opmeta.Fact { return c.Input(LSTMCarryInput).Shape() }
 	opmeta.Register(opmeta.Op(OpLSTMCell).Input("gates: float", "c_prev: float").Output("h: float", "c: float").
 		Shape(likeCarry, likeCarry).CostPerElement(gateCost))

@@ -62,6 +62,12 @@ func geluTanhAVX2(dst, src *float32, rows, cols, stride int, alpha, beta float32
 func eluAVX2(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
+func sinAVX2(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
+func cosAVX2(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
 func clampAVX2(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
@@ -205,6 +211,21 @@ func bfloat16ToFloatAVX2(dst *float32, src *uint16, vectors int)
 //go:noescape
 func floatToBFloat16AVX2(dst *uint16, src *float32, vectors int)
 
+//go:noescape
+func lessAVX2(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func lessEqualAVX2(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func equalAVX2(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func notEqualAVX2(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func chooseAVX2(dst *uint32, condition *bool, then, otherwise *uint32, vectors int)
+
 func routinesAVX2() *routines {
 	return &routines{
 		lanes:                  8,
@@ -227,6 +248,8 @@ func routinesAVX2() *routines {
 		gelu:                   geluAVX2,
 		geluTanh:               geluTanhAVX2,
 		elu:                    eluAVX2,
+		sin:                    sinAVX2,
+		cos:                    cosAVX2,
 		clamp:                  clampAVX2,
 		affine:                 affineAVX2,
 		leakyRelu:              leakyReluAVX2,
@@ -275,5 +298,10 @@ func routinesAVX2() *routines {
 		floatToHalf:            floatToHalfAVX2,
 		bfloat16ToFloat:        bfloat16ToFloatAVX2,
 		floatToBFloat16:        floatToBFloat16AVX2,
+		less:                   lessAVX2,
+		lessEqual:              lessEqualAVX2,
+		equal:                  equalAVX2,
+		notEqual:               notEqualAVX2,
+		choose:                 chooseAVX2,
 	}
 }

@@ -2415,6 +2415,288 @@ swept2:
 	VZEROUPPER
 	RET
 
+// func sinAVX2(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sinAVX2(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
+
+loop1:
+	MOVQ $+0, SI
+	MOVQ cols+24(FP), DI
+	CMPQ DI, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (BX)(SI*4), Y0
+	VMOVUPS      32(BX)(SI*4), Y1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VFMADD231PS  constants<>+2976(SB), Y0, Y2
+	VFMADD231PS  constants<>+2976(SB), Y1, Y3
+	VADDPS       constants<>+3008(SB), Y2, Y2
+	VADDPS       constants<>+3008(SB), Y3, Y3
+	VSUBPS       constants<>+3008(SB), Y2, Y4
+	VSUBPS       constants<>+3008(SB), Y3, Y5
+	VSUBPS       constants<>+640(SB), Y4, Y4
+	VSUBPS       constants<>+640(SB), Y5, Y5
+	VFNMADD231PS constants<>+3040(SB), Y4, Y0
+	VFNMADD231PS constants<>+3040(SB), Y5, Y1
+	VFNMADD231PS constants<>+3072(SB), Y4, Y0
+	VFNMADD231PS constants<>+3072(SB), Y5, Y1
+	VFNMADD231PS constants<>+3104(SB), Y4, Y0
+	VFNMADD231PS constants<>+3104(SB), Y5, Y1
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMOVUPS      constants<>+3136(SB), Y6
+	VMOVUPS      constants<>+3136(SB), Y7
+	VFMADD213PS  constants<>+3168(SB), Y4, Y6
+	VFMADD213PS  constants<>+3168(SB), Y5, Y7
+	VFMADD213PS  constants<>+3200(SB), Y4, Y6
+	VFMADD213PS  constants<>+3200(SB), Y5, Y7
+	VFMADD213PS  constants<>+3232(SB), Y4, Y6
+	VFMADD213PS  constants<>+3232(SB), Y5, Y7
+	VFMADD213PS  constants<>+3264(SB), Y4, Y6
+	VFMADD213PS  constants<>+3264(SB), Y5, Y7
+	VFMADD213PS  constants<>+3296(SB), Y4, Y6
+	VFMADD213PS  constants<>+3296(SB), Y5, Y7
+	VFMADD213PS  constants<>+576(SB), Y4, Y6
+	VFMADD213PS  constants<>+576(SB), Y5, Y7
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y7, Y1, Y1
+	VPSLLD       $0x1f, Y2, Y2
+	VPSLLD       $0x1f, Y3, Y3
+	VXORPS       Y2, Y0, Y0
+	VXORPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (AX)(SI*4)
+	VMOVUPS      Y1, 32(AX)(SI*4)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+0
+	JEQ  swept2
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS      (BX)(SI*4), Y0
+	VXORPS       X1, X1, X1
+	VFMADD231PS  constants<>+2976(SB), Y0, Y1
+	VADDPS       constants<>+3008(SB), Y1, Y1
+	VSUBPS       constants<>+3008(SB), Y1, Y2
+	VSUBPS       constants<>+640(SB), Y2, Y2
+	VFNMADD231PS constants<>+3040(SB), Y2, Y0
+	VFNMADD231PS constants<>+3072(SB), Y2, Y0
+	VFNMADD231PS constants<>+3104(SB), Y2, Y0
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      constants<>+3136(SB), Y3
+	VFMADD213PS  constants<>+3168(SB), Y2, Y3
+	VFMADD213PS  constants<>+3200(SB), Y2, Y3
+	VFMADD213PS  constants<>+3232(SB), Y2, Y3
+	VFMADD213PS  constants<>+3264(SB), Y2, Y3
+	VFMADD213PS  constants<>+3296(SB), Y2, Y3
+	VFMADD213PS  constants<>+576(SB), Y2, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSLLD       $0x1f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop6
+
+skip5:
+	CMPQ         DI, $+0
+	JEQ          swept2
+	LEAQ         constants<>+256(SB), R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	VMOVUPS      (R8), Y0
+	VMASKMOVPS   (BX)(SI*4), Y0, Y0
+	VXORPS       X1, X1, X1
+	VFMADD231PS  constants<>+2976(SB), Y0, Y1
+	VADDPS       constants<>+3008(SB), Y1, Y1
+	VSUBPS       constants<>+3008(SB), Y1, Y2
+	VSUBPS       constants<>+640(SB), Y2, Y2
+	VFNMADD231PS constants<>+3040(SB), Y2, Y0
+	VFNMADD231PS constants<>+3072(SB), Y2, Y0
+	VFNMADD231PS constants<>+3104(SB), Y2, Y0
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      constants<>+3136(SB), Y3
+	VFMADD213PS  constants<>+3168(SB), Y2, Y3
+	VFMADD213PS  constants<>+3200(SB), Y2, Y3
+	VFMADD213PS  constants<>+3232(SB), Y2, Y3
+	VFMADD213PS  constants<>+3264(SB), Y2, Y3
+	VFMADD213PS  constants<>+3296(SB), Y2, Y3
+	VFMADD213PS  constants<>+576(SB), Y2, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSLLD       $0x1f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      (R8), Y1
+	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
+
+swept2:
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func cosAVX2(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·cosAVX2(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
+
+loop1:
+	MOVQ $+0, SI
+	MOVQ cols+24(FP), DI
+	CMPQ DI, $+16
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (BX)(SI*4), Y0
+	VMOVUPS      32(BX)(SI*4), Y1
+	VMOVUPS      constants<>+3328(SB), Y2
+	VMOVUPS      constants<>+3328(SB), Y3
+	VFMADD231PS  constants<>+2976(SB), Y0, Y2
+	VFMADD231PS  constants<>+2976(SB), Y1, Y3
+	VADDPS       constants<>+3008(SB), Y2, Y2
+	VADDPS       constants<>+3008(SB), Y3, Y3
+	VSUBPS       constants<>+3008(SB), Y2, Y4
+	VSUBPS       constants<>+3008(SB), Y3, Y5
+	VSUBPS       constants<>+3328(SB), Y4, Y4
+	VSUBPS       constants<>+3328(SB), Y5, Y5
+	VFNMADD231PS constants<>+3040(SB), Y4, Y0
+	VFNMADD231PS constants<>+3040(SB), Y5, Y1
+	VFNMADD231PS constants<>+3072(SB), Y4, Y0
+	VFNMADD231PS constants<>+3072(SB), Y5, Y1
+	VFNMADD231PS constants<>+3104(SB), Y4, Y0
+	VFNMADD231PS constants<>+3104(SB), Y5, Y1
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMOVUPS      constants<>+3136(SB), Y6
+	VMOVUPS      constants<>+3136(SB), Y7
+	VFMADD213PS  constants<>+3168(SB), Y4, Y6
+	VFMADD213PS  constants<>+3168(SB), Y5, Y7
+	VFMADD213PS  constants<>+3200(SB), Y4, Y6
+	VFMADD213PS  constants<>+3200(SB), Y5, Y7
+	VFMADD213PS  constants<>+3232(SB), Y4, Y6
+	VFMADD213PS  constants<>+3232(SB), Y5, Y7
+	VFMADD213PS  constants<>+3264(SB), Y4, Y6
+	VFMADD213PS  constants<>+3264(SB), Y5, Y7
+	VFMADD213PS  constants<>+3296(SB), Y4, Y6
+	VFMADD213PS  constants<>+3296(SB), Y5, Y7
+	VFMADD213PS  constants<>+576(SB), Y4, Y6
+	VFMADD213PS  constants<>+576(SB), Y5, Y7
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y7, Y1, Y1
+	VPSLLD       $0x1f, Y2, Y2
+	VPSLLD       $0x1f, Y3, Y3
+	VXORPS       Y2, Y0, Y0
+	VXORPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (AX)(SI*4)
+	VMOVUPS      Y1, 32(AX)(SI*4)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+0
+	JEQ  swept2
+	CMPQ DI, $+8
+	JLT  skip5
+
+loop6:
+	VMOVUPS      (BX)(SI*4), Y0
+	VMOVUPS      constants<>+3328(SB), Y1
+	VFMADD231PS  constants<>+2976(SB), Y0, Y1
+	VADDPS       constants<>+3008(SB), Y1, Y1
+	VSUBPS       constants<>+3008(SB), Y1, Y2
+	VSUBPS       constants<>+3328(SB), Y2, Y2
+	VFNMADD231PS constants<>+3040(SB), Y2, Y0
+	VFNMADD231PS constants<>+3072(SB), Y2, Y0
+	VFNMADD231PS constants<>+3104(SB), Y2, Y0
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      constants<>+3136(SB), Y3
+	VFMADD213PS  constants<>+3168(SB), Y2, Y3
+	VFMADD213PS  constants<>+3200(SB), Y2, Y3
+	VFMADD213PS  constants<>+3232(SB), Y2, Y3
+	VFMADD213PS  constants<>+3264(SB), Y2, Y3
+	VFMADD213PS  constants<>+3296(SB), Y2, Y3
+	VFMADD213PS  constants<>+576(SB), Y2, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSLLD       $0x1f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)(SI*4)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop6
+
+skip5:
+	CMPQ         DI, $+0
+	JEQ          swept2
+	LEAQ         constants<>+256(SB), R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	SUBQ         DI, R8
+	VMOVUPS      (R8), Y0
+	VMASKMOVPS   (BX)(SI*4), Y0, Y0
+	VMOVUPS      constants<>+3328(SB), Y1
+	VFMADD231PS  constants<>+2976(SB), Y0, Y1
+	VADDPS       constants<>+3008(SB), Y1, Y1
+	VSUBPS       constants<>+3008(SB), Y1, Y2
+	VSUBPS       constants<>+3328(SB), Y2, Y2
+	VFNMADD231PS constants<>+3040(SB), Y2, Y0
+	VFNMADD231PS constants<>+3072(SB), Y2, Y0
+	VFNMADD231PS constants<>+3104(SB), Y2, Y0
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      constants<>+3136(SB), Y3
+	VFMADD213PS  constants<>+3168(SB), Y2, Y3
+	VFMADD213PS  constants<>+3200(SB), Y2, Y3
+	VFMADD213PS  constants<>+3232(SB), Y2, Y3
+	VFMADD213PS  constants<>+3264(SB), Y2, Y3
+	VFMADD213PS  constants<>+3296(SB), Y2, Y3
+	VFMADD213PS  constants<>+576(SB), Y2, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSLLD       $0x1f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      (R8), Y1
+	VMASKMOVPS   Y0, Y1, (AX)(SI*4)
+
+swept2:
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func clampAVX2(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
 // Requires: AVX
 TEXT ·clampAVX2(SB), NOSPLIT, $0-48
@@ -7505,7 +7787,7 @@ TEXT ·floatToUint8AVX2(SB), NOSPLIT, $0-24
 loop1:
 	VMOVUPS      (BX), Y0
 	VCVTTPS2DQ   Y0, Y0
-	VANDPS       constants<>+2976(SB), Y0, Y0
+	VANDPS       constants<>+3360(SB), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -7579,10 +7861,10 @@ TEXT ·floatToBFloat16AVX2(SB), NOSPLIT, $0-24
 loop1:
 	VMOVUPS      (BX), Y0
 	VPSRLD       $0x10, Y0, Y1
-	VANDPS       constants<>+3008(SB), Y1, Y1
-	VPADDD       constants<>+3040(SB), Y1, Y1
+	VANDPS       constants<>+3392(SB), Y1, Y1
+	VPADDD       constants<>+3424(SB), Y1, Y1
 	VPADDD       Y0, Y1, Y1
-	VORPS        constants<>+3072(SB), Y0, Y2
+	VORPS        constants<>+3456(SB), Y0, Y2
 	VCMPPS       $0x00, Y0, Y0, Y3
 	VBLENDVPS    Y3, Y1, Y2, Y0
 	VPSRLD       $0x10, Y0, Y0
@@ -7593,6 +7875,160 @@ loop1:
 	ADDQ         $+32, BX
 	DECQ         CX
 	JGT          loop1
+	VZEROUPPER
+	RET
+
+// func lessAVX2(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX2
+TEXT ·lessAVX2(SB), NOSPLIT, $8-32
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     a+8(FP), BX
+	MOVQ     b+16(FP), CX
+	VMOVUPS  constants<>+3392(SB), Y0
+	VXORPS   X1, X1, X1
+	MOVQ     vectors+24(FP), DX
+
+loop1:
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x11, (CX), Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X2
+	VPACKUSWB    X2, X2, X2
+	VMOVQ        X2, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JGT          loop1
+	VLDMXCSR     (SP)
+	VZEROUPPER
+	RET
+
+// func lessEqualAVX2(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX2
+TEXT ·lessEqualAVX2(SB), NOSPLIT, $8-32
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     a+8(FP), BX
+	MOVQ     b+16(FP), CX
+	VMOVUPS  constants<>+3392(SB), Y0
+	VXORPS   X1, X1, X1
+	MOVQ     vectors+24(FP), DX
+
+loop1:
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x12, (CX), Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X2
+	VPACKUSWB    X2, X2, X2
+	VMOVQ        X2, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JGT          loop1
+	VLDMXCSR     (SP)
+	VZEROUPPER
+	RET
+
+// func equalAVX2(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX2
+TEXT ·equalAVX2(SB), NOSPLIT, $8-32
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     a+8(FP), BX
+	MOVQ     b+16(FP), CX
+	VMOVUPS  constants<>+3392(SB), Y0
+	VXORPS   X1, X1, X1
+	MOVQ     vectors+24(FP), DX
+
+loop1:
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x00, (CX), Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X2
+	VPACKUSWB    X2, X2, X2
+	VMOVQ        X2, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JGT          loop1
+	VLDMXCSR     (SP)
+	VZEROUPPER
+	RET
+
+// func notEqualAVX2(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX2
+TEXT ·notEqualAVX2(SB), NOSPLIT, $8-32
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     a+8(FP), BX
+	MOVQ     b+16(FP), CX
+	VXORPS   X0, X0, X0
+	VMOVUPS  constants<>+3392(SB), Y1
+	MOVQ     vectors+24(FP), DX
+
+loop1:
+	VMOVUPS      (BX), Y2
+	VCMPPS       $0x00, (CX), Y2, Y3
+	VBLENDVPS    Y3, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X2
+	VPACKUSWB    X2, X2, X2
+	VMOVQ        X2, (AX)
+	ADDQ         $+8, AX
+	ADDQ         $+32, BX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JGT          loop1
+	VLDMXCSR     (SP)
+	VZEROUPPER
+	RET
+
+// func chooseAVX2(dst *uint32, condition *bool, then *uint32, otherwise *uint32, vectors int)
+// Requires: AVX, AVX2
+TEXT ·chooseAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ condition+8(FP), BX
+	MOVQ then+16(FP), CX
+	MOVQ otherwise+24(FP), DX
+	MOVQ vectors+32(FP), SI
+
+loop1:
+	VPMOVZXBD (BX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   (DX), Y1
+	VMOVUPS   (CX), Y2
+	VCMPPS    $0x00, constants<>+640(SB), Y0, Y3
+	VBLENDVPS Y3, Y1, Y2, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+8, BX
+	ADDQ      $+32, AX
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	DECQ      SI
+	JGT       loop1
 	VZEROUPPER
 	RET
 
@@ -7968,20 +8404,68 @@ DATA constants<>+2944(SB)/8, $0xc0135761c0135761
 DATA constants<>+2952(SB)/8, $0xc0135761c0135761
 DATA constants<>+2960(SB)/8, $0xc0135761c0135761
 DATA constants<>+2968(SB)/8, $0xc0135761c0135761
-DATA constants<>+2976(SB)/8, $0x000000ff000000ff
-DATA constants<>+2984(SB)/8, $0x000000ff000000ff
-DATA constants<>+2992(SB)/8, $0x000000ff000000ff
-DATA constants<>+3000(SB)/8, $0x000000ff000000ff
-DATA constants<>+3008(SB)/8, $0x0000000100000001
-DATA constants<>+3016(SB)/8, $0x0000000100000001
-DATA constants<>+3024(SB)/8, $0x0000000100000001
-DATA constants<>+3032(SB)/8, $0x0000000100000001
-DATA constants<>+3040(SB)/8, $0x00007fff00007fff
-DATA constants<>+3048(SB)/8, $0x00007fff00007fff
-DATA constants<>+3056(SB)/8, $0x00007fff00007fff
-DATA constants<>+3064(SB)/8, $0x00007fff00007fff
-DATA constants<>+3072(SB)/8, $0x0040000000400000
-DATA constants<>+3080(SB)/8, $0x0040000000400000
-DATA constants<>+3088(SB)/8, $0x0040000000400000
-DATA constants<>+3096(SB)/8, $0x0040000000400000
-GLOBL constants<>(SB), RODATA|NOPTR, $3104
+DATA constants<>+2976(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+2984(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+2992(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+3000(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+3008(SB)/8, $0x4b4000004b400000
+DATA constants<>+3016(SB)/8, $0x4b4000004b400000
+DATA constants<>+3024(SB)/8, $0x4b4000004b400000
+DATA constants<>+3032(SB)/8, $0x4b4000004b400000
+DATA constants<>+3040(SB)/8, $0x4049000040490000
+DATA constants<>+3048(SB)/8, $0x4049000040490000
+DATA constants<>+3056(SB)/8, $0x4049000040490000
+DATA constants<>+3064(SB)/8, $0x4049000040490000
+DATA constants<>+3072(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+3080(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+3088(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+3096(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+3104(SB)/8, $0x3422216934222169
+DATA constants<>+3112(SB)/8, $0x3422216934222169
+DATA constants<>+3120(SB)/8, $0x3422216934222169
+DATA constants<>+3128(SB)/8, $0x3422216934222169
+DATA constants<>+3136(SB)/8, $0x2f3092312f309231
+DATA constants<>+3144(SB)/8, $0x2f3092312f309231
+DATA constants<>+3152(SB)/8, $0x2f3092312f309231
+DATA constants<>+3160(SB)/8, $0x2f3092312f309231
+DATA constants<>+3168(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+3176(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+3184(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+3192(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+3200(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+3208(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+3216(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+3224(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+3232(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+3240(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+3248(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+3256(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+3264(SB)/8, $0x3c0888893c088889
+DATA constants<>+3272(SB)/8, $0x3c0888893c088889
+DATA constants<>+3280(SB)/8, $0x3c0888893c088889
+DATA constants<>+3288(SB)/8, $0x3c0888893c088889
+DATA constants<>+3296(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+3304(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+3312(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+3320(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+3328(SB)/8, $0x3f0000003f000000
+DATA constants<>+3336(SB)/8, $0x3f0000003f000000
+DATA constants<>+3344(SB)/8, $0x3f0000003f000000
+DATA constants<>+3352(SB)/8, $0x3f0000003f000000
+DATA constants<>+3360(SB)/8, $0x000000ff000000ff
+DATA constants<>+3368(SB)/8, $0x000000ff000000ff
+DATA constants<>+3376(SB)/8, $0x000000ff000000ff
+DATA constants<>+3384(SB)/8, $0x000000ff000000ff
+DATA constants<>+3392(SB)/8, $0x0000000100000001
+DATA constants<>+3400(SB)/8, $0x0000000100000001
+DATA constants<>+3408(SB)/8, $0x0000000100000001
+DATA constants<>+3416(SB)/8, $0x0000000100000001
+DATA constants<>+3424(SB)/8, $0x00007fff00007fff
+DATA constants<>+3432(SB)/8, $0x00007fff00007fff
+DATA constants<>+3440(SB)/8, $0x00007fff00007fff
+DATA constants<>+3448(SB)/8, $0x00007fff00007fff
+DATA constants<>+3456(SB)/8, $0x0040000000400000
+DATA constants<>+3464(SB)/8, $0x0040000000400000
+DATA constants<>+3472(SB)/8, $0x0040000000400000
+DATA constants<>+3480(SB)/8, $0x0040000000400000
+GLOBL constants<>(SB), RODATA|NOPTR, $3488

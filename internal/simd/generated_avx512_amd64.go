@@ -62,6 +62,12 @@ func geluTanhAVX512(dst, src *float32, rows, cols, stride int, alpha, beta float
 func eluAVX512(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
+func sinAVX512(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
+func cosAVX512(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
 func clampAVX512(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
@@ -205,6 +211,21 @@ func bfloat16ToFloatAVX512(dst *float32, src *uint16, vectors int)
 //go:noescape
 func floatToBFloat16AVX512(dst *uint16, src *float32, vectors int)
 
+//go:noescape
+func lessAVX512(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func lessEqualAVX512(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func equalAVX512(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func notEqualAVX512(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func chooseAVX512(dst *uint32, condition *bool, then, otherwise *uint32, vectors int)
+
 func routinesAVX512() *routines {
 	return &routines{
 		lanes:                  16,
@@ -227,6 +248,8 @@ func routinesAVX512() *routines {
 		gelu:                   geluAVX512,
 		geluTanh:               geluTanhAVX512,
 		elu:                    eluAVX512,
+		sin:                    sinAVX512,
+		cos:                    cosAVX512,
 		clamp:                  clampAVX512,
 		affine:                 affineAVX512,
 		leakyRelu:              leakyReluAVX512,
@@ -275,5 +298,10 @@ func routinesAVX512() *routines {
 		floatToHalf:            floatToHalfAVX512,
 		bfloat16ToFloat:        bfloat16ToFloatAVX512,
 		floatToBFloat16:        floatToBFloat16AVX512,
+		less:                   lessAVX512,
+		lessEqual:              lessEqualAVX512,
+		equal:                  equalAVX512,
+		notEqual:               notEqualAVX512,
+		choose:                 chooseAVX512,
 	}
 }

@@ -2740,6 +2740,390 @@ swept2:
 	VZEROUPPER
 	RET
 
+// func sinAVX512(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·sinAVX512(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
+
+loop1:
+	MOVQ $+0, SI
+	MOVQ cols+24(FP), DI
+	CMPQ DI, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (BX)(SI*4), Z0
+	VMOVUPS      64(BX)(SI*4), Z1
+	VMOVUPS      128(BX)(SI*4), Z2
+	VMOVUPS      192(BX)(SI*4), Z3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VBROADCASTSS constants<>+296(SB), Z12
+	VFMADD231PS  Z12, Z0, Z4
+	VFMADD231PS  Z12, Z1, Z5
+	VFMADD231PS  Z12, Z2, Z6
+	VFMADD231PS  Z12, Z3, Z7
+	VBROADCASTSS constants<>+300(SB), Z12
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VADDPS       Z12, Z6, Z6
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS constants<>+300(SB), Z12
+	VSUBPS       Z12, Z4, Z8
+	VSUBPS       Z12, Z5, Z9
+	VSUBPS       Z12, Z6, Z10
+	VSUBPS       Z12, Z7, Z11
+	VXORPS       X12, X12, X12
+	VSUBPS       Z12, Z8, Z8
+	VSUBPS       Z12, Z9, Z9
+	VSUBPS       Z12, Z10, Z10
+	VSUBPS       Z12, Z11, Z11
+	VBROADCASTSS constants<>+304(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VBROADCASTSS constants<>+308(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VBROADCASTSS constants<>+312(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VMULPS       Z0, Z0, Z8
+	VMULPS       Z1, Z1, Z9
+	VMULPS       Z2, Z2, Z10
+	VMULPS       Z3, Z3, Z11
+	VBROADCASTSS constants<>+316(SB), Z12
+	VBROADCASTSS constants<>+316(SB), Z13
+	VBROADCASTSS constants<>+316(SB), Z14
+	VBROADCASTSS constants<>+316(SB), Z15
+	VBROADCASTSS constants<>+320(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+324(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+328(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+332(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+336(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+8(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z13, Z1, Z1
+	VMULPS       Z14, Z2, Z2
+	VMULPS       Z15, Z3, Z3
+	VPSLLD       $0x1f, Z4, Z4
+	VPSLLD       $0x1f, Z5, Z5
+	VPSLLD       $0x1f, Z6, Z6
+	VPSLLD       $0x1f, Z7, Z7
+	VXORPS       Z4, Z0, Z0
+	VXORPS       Z5, Z1, Z1
+	VXORPS       Z6, Z2, Z2
+	VXORPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (AX)(SI*4)
+	VMOVUPS      Z1, 64(AX)(SI*4)
+	VMOVUPS      Z2, 128(AX)(SI*4)
+	VMOVUPS      Z3, 192(AX)(SI*4)
+	ADDQ         $+64, SI
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+0
+	JEQ  swept2
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS           (BX)(SI*4), Z0
+	VXORPS            X1, X1, X1
+	VFMADD231PS.BCST  constants<>+296(SB), Z0, Z1
+	VADDPS.BCST       constants<>+300(SB), Z1, Z1
+	VSUBPS.BCST       constants<>+300(SB), Z1, Z2
+	VSUBPS.BCST       constants<>+16(SB), Z2, Z2
+	VFNMADD231PS.BCST constants<>+304(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+308(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+312(SB), Z2, Z0
+	VMULPS            Z0, Z0, Z2
+	VBROADCASTSS      constants<>+316(SB), Z3
+	VFMADD213PS.BCST  constants<>+320(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+324(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+328(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+332(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+8(SB), Z2, Z3
+	VMULPS            Z3, Z0, Z0
+	VPSLLD            $0x1f, Z1, Z1
+	VXORPS            Z1, Z0, Z0
+	VMOVUPS           Z0, (AX)(SI*4)
+	ADDQ              $+16, SI
+	SUBQ              $+16, DI
+	CMPQ              DI, $+16
+	JGE               loop6
+
+skip5:
+	CMPQ              DI, $+0
+	JEQ               swept2
+	MOVQ              $-1, R8
+	BZHIQ             DI, R8, R8
+	KMOVW             R8, K1
+	VMOVUPS.Z         (BX)(SI*4), K1, Z0
+	VXORPS            X1, X1, X1
+	VFMADD231PS.BCST  constants<>+296(SB), Z0, Z1
+	VADDPS.BCST       constants<>+300(SB), Z1, Z1
+	VSUBPS.BCST       constants<>+300(SB), Z1, Z2
+	VSUBPS.BCST       constants<>+16(SB), Z2, Z2
+	VFNMADD231PS.BCST constants<>+304(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+308(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+312(SB), Z2, Z0
+	VMULPS            Z0, Z0, Z2
+	VBROADCASTSS      constants<>+316(SB), Z3
+	VFMADD213PS.BCST  constants<>+320(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+324(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+328(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+332(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+8(SB), Z2, Z3
+	VMULPS            Z3, Z0, Z0
+	VPSLLD            $0x1f, Z1, Z1
+	VXORPS            Z1, Z0, Z0
+	VMOVUPS           Z0, K1, (AX)(SI*4)
+
+swept2:
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func cosAVX512(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·cosAVX512(SB), NOSPLIT, $8-48
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     stride+32(FP), CX
+	MOVQ     rows+16(FP), DX
+
+loop1:
+	MOVQ $+0, SI
+	MOVQ cols+24(FP), DI
+	CMPQ DI, $+64
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (BX)(SI*4), Z0
+	VMOVUPS      64(BX)(SI*4), Z1
+	VMOVUPS      128(BX)(SI*4), Z2
+	VMOVUPS      192(BX)(SI*4), Z3
+	VBROADCASTSS constants<>+340(SB), Z4
+	VBROADCASTSS constants<>+340(SB), Z5
+	VBROADCASTSS constants<>+340(SB), Z6
+	VBROADCASTSS constants<>+340(SB), Z7
+	VBROADCASTSS constants<>+296(SB), Z12
+	VFMADD231PS  Z12, Z0, Z4
+	VFMADD231PS  Z12, Z1, Z5
+	VFMADD231PS  Z12, Z2, Z6
+	VFMADD231PS  Z12, Z3, Z7
+	VBROADCASTSS constants<>+300(SB), Z12
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VADDPS       Z12, Z6, Z6
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS constants<>+300(SB), Z12
+	VSUBPS       Z12, Z4, Z8
+	VSUBPS       Z12, Z5, Z9
+	VSUBPS       Z12, Z6, Z10
+	VSUBPS       Z12, Z7, Z11
+	VBROADCASTSS constants<>+340(SB), Z12
+	VSUBPS       Z12, Z8, Z8
+	VSUBPS       Z12, Z9, Z9
+	VSUBPS       Z12, Z10, Z10
+	VSUBPS       Z12, Z11, Z11
+	VBROADCASTSS constants<>+304(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VBROADCASTSS constants<>+308(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VBROADCASTSS constants<>+312(SB), Z12
+	VFNMADD231PS Z12, Z8, Z0
+	VFNMADD231PS Z12, Z9, Z1
+	VFNMADD231PS Z12, Z10, Z2
+	VFNMADD231PS Z12, Z11, Z3
+	VMULPS       Z0, Z0, Z8
+	VMULPS       Z1, Z1, Z9
+	VMULPS       Z2, Z2, Z10
+	VMULPS       Z3, Z3, Z11
+	VBROADCASTSS constants<>+316(SB), Z12
+	VBROADCASTSS constants<>+316(SB), Z13
+	VBROADCASTSS constants<>+316(SB), Z14
+	VBROADCASTSS constants<>+316(SB), Z15
+	VBROADCASTSS constants<>+320(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+324(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+328(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+332(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+336(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+8(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z13, Z1, Z1
+	VMULPS       Z14, Z2, Z2
+	VMULPS       Z15, Z3, Z3
+	VPSLLD       $0x1f, Z4, Z4
+	VPSLLD       $0x1f, Z5, Z5
+	VPSLLD       $0x1f, Z6, Z6
+	VPSLLD       $0x1f, Z7, Z7
+	VXORPS       Z4, Z0, Z0
+	VXORPS       Z5, Z1, Z1
+	VXORPS       Z6, Z2, Z2
+	VXORPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (AX)(SI*4)
+	VMOVUPS      Z1, 64(AX)(SI*4)
+	VMOVUPS      Z2, 128(AX)(SI*4)
+	VMOVUPS      Z3, 192(AX)(SI*4)
+	ADDQ         $+64, SI
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop4
+
+skip3:
+	CMPQ DI, $+0
+	JEQ  swept2
+	CMPQ DI, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS           (BX)(SI*4), Z0
+	VBROADCASTSS      constants<>+340(SB), Z1
+	VFMADD231PS.BCST  constants<>+296(SB), Z0, Z1
+	VADDPS.BCST       constants<>+300(SB), Z1, Z1
+	VSUBPS.BCST       constants<>+300(SB), Z1, Z2
+	VSUBPS.BCST       constants<>+340(SB), Z2, Z2
+	VFNMADD231PS.BCST constants<>+304(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+308(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+312(SB), Z2, Z0
+	VMULPS            Z0, Z0, Z2
+	VBROADCASTSS      constants<>+316(SB), Z3
+	VFMADD213PS.BCST  constants<>+320(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+324(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+328(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+332(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+8(SB), Z2, Z3
+	VMULPS            Z3, Z0, Z0
+	VPSLLD            $0x1f, Z1, Z1
+	VXORPS            Z1, Z0, Z0
+	VMOVUPS           Z0, (AX)(SI*4)
+	ADDQ              $+16, SI
+	SUBQ              $+16, DI
+	CMPQ              DI, $+16
+	JGE               loop6
+
+skip5:
+	CMPQ              DI, $+0
+	JEQ               swept2
+	MOVQ              $-1, R8
+	BZHIQ             DI, R8, R8
+	KMOVW             R8, K1
+	VMOVUPS.Z         (BX)(SI*4), K1, Z0
+	VBROADCASTSS      constants<>+340(SB), Z1
+	VFMADD231PS.BCST  constants<>+296(SB), Z0, Z1
+	VADDPS.BCST       constants<>+300(SB), Z1, Z1
+	VSUBPS.BCST       constants<>+300(SB), Z1, Z2
+	VSUBPS.BCST       constants<>+340(SB), Z2, Z2
+	VFNMADD231PS.BCST constants<>+304(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+308(SB), Z2, Z0
+	VFNMADD231PS.BCST constants<>+312(SB), Z2, Z0
+	VMULPS            Z0, Z0, Z2
+	VBROADCASTSS      constants<>+316(SB), Z3
+	VFMADD213PS.BCST  constants<>+320(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+324(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+328(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+332(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST  constants<>+8(SB), Z2, Z3
+	VMULPS            Z3, Z0, Z0
+	VPSLLD            $0x1f, Z1, Z1
+	VXORPS            Z1, Z0, Z0
+	VMOVUPS           Z0, K1, (AX)(SI*4)
+
+swept2:
+	LEAQ     (AX)(CX*4), AX
+	LEAQ     (BX)(CX*4), BX
+	DECQ     DX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func clampAVX512(dst *float32, src *float32, rows int, cols int, stride int, alpha float32, beta float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·clampAVX512(SB), NOSPLIT, $0-48
@@ -7797,7 +8181,7 @@ TEXT ·floatToUint8AVX512(SB), NOSPLIT, $0-24
 loop1:
 	VMOVUPS     (BX), Z0
 	VCVTTPS2DQ  Z0, Z0
-	VANDPS.BCST constants<>+296(SB), Z0, Z0
+	VANDPS.BCST constants<>+344(SB), Z0, Z0
 	VPMOVDB     Z0, (AX)
 	ADDQ        $+16, AX
 	ADDQ        $+64, BX
@@ -7868,10 +8252,10 @@ TEXT ·floatToBFloat16AVX512(SB), NOSPLIT, $0-24
 loop1:
 	VMOVUPS     (BX), Z0
 	VPSRLD      $0x10, Z0, Z1
-	VANDPS.BCST constants<>+300(SB), Z1, Z1
-	VPADDD.BCST constants<>+304(SB), Z1, Z1
+	VANDPS.BCST constants<>+348(SB), Z1, Z1
+	VPADDD.BCST constants<>+352(SB), Z1, Z1
 	VPADDD      Z0, Z1, Z1
-	VORPS.BCST  constants<>+308(SB), Z0, Z2
+	VORPS.BCST  constants<>+356(SB), Z0, Z2
 	VCMPPS      $0x00, Z0, Z0, K7
 	VBLENDMPS   Z1, Z2, K7, Z0
 	VPSRLD      $0x10, Z0, Z0
@@ -7879,6 +8263,148 @@ loop1:
 	ADDQ        $+32, AX
 	ADDQ        $+64, BX
 	DECQ        CX
+	JGT         loop1
+	VZEROUPPER
+	RET
+
+// func lessAVX512(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX512F
+TEXT ·lessAVX512(SB), NOSPLIT, $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), BX
+	MOVQ         b+16(FP), CX
+	VBROADCASTSS constants<>+348(SB), Z0
+	VXORPS       X1, X1, X1
+	MOVQ         vectors+24(FP), DX
+
+loop1:
+	VMOVUPS   (BX), Z2
+	VCMPPS    $0x11, (CX), Z2, K7
+	VBLENDMPS Z0, Z1, K7, Z2
+	VPMOVDB   Z2, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	DECQ      DX
+	JGT       loop1
+	VLDMXCSR  (SP)
+	VZEROUPPER
+	RET
+
+// func lessEqualAVX512(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX512F
+TEXT ·lessEqualAVX512(SB), NOSPLIT, $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), BX
+	MOVQ         b+16(FP), CX
+	VBROADCASTSS constants<>+348(SB), Z0
+	VXORPS       X1, X1, X1
+	MOVQ         vectors+24(FP), DX
+
+loop1:
+	VMOVUPS   (BX), Z2
+	VCMPPS    $0x12, (CX), Z2, K7
+	VBLENDMPS Z0, Z1, K7, Z2
+	VPMOVDB   Z2, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	DECQ      DX
+	JGT       loop1
+	VLDMXCSR  (SP)
+	VZEROUPPER
+	RET
+
+// func equalAVX512(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX512F
+TEXT ·equalAVX512(SB), NOSPLIT, $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), BX
+	MOVQ         b+16(FP), CX
+	VBROADCASTSS constants<>+348(SB), Z0
+	VXORPS       X1, X1, X1
+	MOVQ         vectors+24(FP), DX
+
+loop1:
+	VMOVUPS   (BX), Z2
+	VCMPPS    $0x00, (CX), Z2, K7
+	VBLENDMPS Z0, Z1, K7, Z2
+	VPMOVDB   Z2, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	DECQ      DX
+	JGT       loop1
+	VLDMXCSR  (SP)
+	VZEROUPPER
+	RET
+
+// func notEqualAVX512(dst *bool, a *float32, b *float32, vectors int)
+// Requires: AVX, AVX512F
+TEXT ·notEqualAVX512(SB), NOSPLIT, $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), BX
+	MOVQ         b+16(FP), CX
+	VXORPS       X0, X0, X0
+	VBROADCASTSS constants<>+348(SB), Z1
+	MOVQ         vectors+24(FP), DX
+
+loop1:
+	VMOVUPS   (BX), Z2
+	VCMPPS    $0x00, (CX), Z2, K7
+	VBLENDMPS Z0, Z1, K7, Z2
+	VPMOVDB   Z2, (AX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	DECQ      DX
+	JGT       loop1
+	VLDMXCSR  (SP)
+	VZEROUPPER
+	RET
+
+// func chooseAVX512(dst *uint32, condition *bool, then *uint32, otherwise *uint32, vectors int)
+// Requires: AVX, AVX512F
+TEXT ·chooseAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ condition+8(FP), BX
+	MOVQ then+16(FP), CX
+	MOVQ otherwise+24(FP), DX
+	MOVQ vectors+32(FP), SI
+
+loop1:
+	VPMOVZXBD   (BX), Z0
+	VCVTDQ2PS   Z0, Z0
+	VMOVUPS     (DX), Z1
+	VMOVUPS     (CX), Z2
+	VCMPPS.BCST $0x00, constants<>+16(SB), Z0, K7
+	VBLENDMPS   Z1, Z2, K7, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        $+16, BX
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	DECQ        SI
 	JGT         loop1
 	VZEROUPPER
 	RET
@@ -7920,6 +8446,12 @@ DATA constants<>+264(SB)/8, $0x3becb6f9ba00e046
 DATA constants<>+272(SB)/8, $0xbeeb47bbbd55d9c4
 DATA constants<>+280(SB)/8, $0xbf800000bf9354b7
 DATA constants<>+288(SB)/8, $0xc0135761bdd2d3e8
-DATA constants<>+296(SB)/8, $0x00000001000000ff
-DATA constants<>+304(SB)/8, $0x0040000000007fff
-GLOBL constants<>(SB), RODATA|NOPTR, $312
+DATA constants<>+296(SB)/8, $0x4b4000003ea2f983
+DATA constants<>+304(SB)/8, $0x3a7da00040490000
+DATA constants<>+312(SB)/8, $0x2f30923134222169
+DATA constants<>+320(SB)/8, $0x3638ef1db2d7322b
+DATA constants<>+328(SB)/8, $0x3c088889b9500d01
+DATA constants<>+336(SB)/8, $0x3f000000be2aaaab
+DATA constants<>+344(SB)/8, $0x00000001000000ff
+DATA constants<>+352(SB)/8, $0x0040000000007fff
+GLOBL constants<>(SB), RODATA|NOPTR, $360

@@ -62,6 +62,12 @@ func geluTanhNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32
 func eluNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
+func sinNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
+func cosNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
 func clampNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 
 //go:noescape
@@ -205,6 +211,21 @@ func bfloat16ToFloatNEON(dst *float32, src *uint16, vectors int)
 //go:noescape
 func floatToBFloat16NEON(dst *uint16, src *float32, vectors int)
 
+//go:noescape
+func lessNEON(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func lessEqualNEON(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func equalNEON(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func notEqualNEON(dst *bool, a, b *float32, vectors int)
+
+//go:noescape
+func chooseNEON(dst *uint32, condition *bool, then, otherwise *uint32, vectors int)
+
 func routinesNEON() *routines {
 	return &routines{
 		lanes:                  4,
@@ -227,6 +248,8 @@ func routinesNEON() *routines {
 		gelu:                   geluNEON,
 		geluTanh:               geluTanhNEON,
 		elu:                    eluNEON,
+		sin:                    sinNEON,
+		cos:                    cosNEON,
 		clamp:                  clampNEON,
 		affine:                 affineNEON,
 		leakyRelu:              leakyReluNEON,
@@ -275,5 +298,10 @@ func routinesNEON() *routines {
 		floatToHalf:            floatToHalfNEON,
 		bfloat16ToFloat:        bfloat16ToFloatNEON,
 		floatToBFloat16:        floatToBFloat16NEON,
+		less:                   lessNEON,
+		lessEqual:              lessEqualNEON,
+		equal:                  equalNEON,
+		notEqual:               notEqualNEON,
+		choose:                 chooseNEON,
 	}
 }

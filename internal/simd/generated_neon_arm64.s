@@ -4002,6 +4002,530 @@ swept2:
 	MSR R17, FPCR
 	RET
 
+// func sinNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+TEXT ·sinNEON(SB), NOSPLIT, $8-48
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD stride+32(FP), R2
+	MOVD rows+16(FP), R3
+loop1:
+	MOVD $0, R4
+	MOVD cols+24(FP), R5
+	CMP $16, R5
+	BLT skip3
+loop4:
+	ADD R4<<2, R1, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 16(R16), F1
+	FMOVQ 32(R16), F2
+	FMOVQ 48(R16), F3
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 1744(R26), F12
+	VFMLA V12.S4, V0.S4, V4.S4
+	VFMLA V12.S4, V1.S4, V5.S4
+	VFMLA V12.S4, V2.S4, V6.S4
+	VFMLA V12.S4, V3.S4, V7.S4
+	FMOVQ 1760(R26), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 1760(R26), F12
+	WORD $0x4eacd488 // fsub v8.4s, v4.4s, v12.4s
+	WORD $0x4eacd4a9 // fsub v9.4s, v5.4s, v12.4s
+	WORD $0x4eacd4ca // fsub v10.4s, v6.4s, v12.4s
+	WORD $0x4eacd4eb // fsub v11.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	WORD $0x4eacd508 // fsub v8.4s, v8.4s, v12.4s
+	WORD $0x4eacd529 // fsub v9.4s, v9.4s, v12.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ 1776(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	FMOVQ 1792(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	FMOVQ 1808(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	WORD $0x6e20dc08 // fmul v8.4s, v0.4s, v0.4s
+	WORD $0x6e21dc29 // fmul v9.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
+	FMOVQ 1824(R26), F12
+	FMOVQ 1824(R26), F13
+	FMOVQ 1824(R26), F14
+	FMOVQ 1824(R26), F15
+	FMOVQ 1840(R26), F16
+	FMOVQ 1840(R26), F17
+	FMOVQ 1840(R26), F18
+	FMOVQ 1840(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 1856(R26), F12
+	FMOVQ 1856(R26), F13
+	FMOVQ 1856(R26), F14
+	FMOVQ 1856(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	FMOVQ 1872(R26), F16
+	FMOVQ 1872(R26), F17
+	FMOVQ 1872(R26), F18
+	FMOVQ 1872(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 1888(R26), F12
+	FMOVQ 1888(R26), F13
+	FMOVQ 1888(R26), F14
+	FMOVQ 1888(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	FMOVQ 1904(R26), F16
+	FMOVQ 1904(R26), F17
+	FMOVQ 1904(R26), F18
+	FMOVQ 1904(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 544(R26), F12
+	FMOVQ 544(R26), F13
+	FMOVQ 544(R26), F14
+	FMOVQ 544(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
+	WORD $0x6e2ddc21 // fmul v1.4s, v1.4s, v13.4s
+	WORD $0x6e2edc42 // fmul v2.4s, v2.4s, v14.4s
+	WORD $0x6e2fdc63 // fmul v3.4s, v3.4s, v15.4s
+	WORD $0x4f3f5484 // shl v4.4s, v4.4s, #31
+	WORD $0x4f3f54a5 // shl v5.4s, v5.4s, #31
+	WORD $0x4f3f54c6 // shl v6.4s, v6.4s, #31
+	WORD $0x4f3f54e7 // shl v7.4s, v7.4s, #31
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	ADD R4<<2, R0, R16
+	FMOVQ F0, 0(R16)
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop4
+skip3:
+	CMP $0, R5
+	BEQ swept2
+	CMP $4, R5
+	BLT skip5
+loop6:
+	ADD R4<<2, R1, R16
+	FMOVQ 0(R16), F0
+	VMOVI $0, V1.B16
+	FMOVQ 1744(R26), F3
+	VFMLA V3.S4, V0.S4, V1.S4
+	FMOVQ 1760(R26), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 1760(R26), F3
+	WORD $0x4ea3d422 // fsub v2.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 1776(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1792(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1808(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	FMOVQ 1824(R26), F3
+	FMOVQ 1840(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1856(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1872(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1888(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1904(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 544(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R16
+	FMOVQ F0, 0(R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop6
+skip5:
+	CMP $0, R5
+	BEQ swept2
+	MOVD R5, R6
+	VMOVI $0, V0.B16
+	ADD R4<<2, R1, R16
+	CMP $4, R6
+	BGE whole7
+	CMP $1, R6
+	BLT moved8
+	FMOVS 0(R16), F0
+	BEQ moved8
+	FMOVD 0(R16), F0
+	CMP $3, R6
+	BLT moved8
+	ADD $(8), R16, R17
+	VLD1 (R17), V0.S[2]
+	B moved8
+whole7:
+	FMOVQ 0(R16), F0
+moved8:
+	VMOVI $0, V1.B16
+	FMOVQ 1744(R26), F3
+	VFMLA V3.S4, V0.S4, V1.S4
+	FMOVQ 1760(R26), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 1760(R26), F3
+	WORD $0x4ea3d422 // fsub v2.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 1776(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1792(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1808(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	FMOVQ 1824(R26), F3
+	FMOVQ 1840(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1856(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1872(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1888(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1904(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 544(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R16
+	CMP $4, R6
+	BGE whole9
+	CMP $1, R6
+	BLT moved10
+	FMOVS F0, 0(R16)
+	BEQ moved10
+	FMOVD F0, 0(R16)
+	CMP $3, R6
+	BLT moved10
+	ADD $(8), R16, R17
+	VST1 V0.S[2], (R17)
+	B moved10
+whole9:
+	FMOVQ F0, 0(R16)
+moved10:
+swept2:
+	ADD R2<<2, R0, R0
+	ADD R2<<2, R1, R1
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func cosNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+TEXT ·cosNEON(SB), NOSPLIT, $8-48
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD stride+32(FP), R2
+	MOVD rows+16(FP), R3
+loop1:
+	MOVD $0, R4
+	MOVD cols+24(FP), R5
+	CMP $16, R5
+	BLT skip3
+loop4:
+	ADD R4<<2, R1, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 16(R16), F1
+	FMOVQ 32(R16), F2
+	FMOVQ 48(R16), F3
+	FMOVQ 1920(R26), F4
+	FMOVQ 1920(R26), F5
+	FMOVQ 1920(R26), F6
+	FMOVQ 1920(R26), F7
+	FMOVQ 1744(R26), F12
+	VFMLA V12.S4, V0.S4, V4.S4
+	VFMLA V12.S4, V1.S4, V5.S4
+	VFMLA V12.S4, V2.S4, V6.S4
+	VFMLA V12.S4, V3.S4, V7.S4
+	FMOVQ 1760(R26), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 1760(R26), F12
+	WORD $0x4eacd488 // fsub v8.4s, v4.4s, v12.4s
+	WORD $0x4eacd4a9 // fsub v9.4s, v5.4s, v12.4s
+	WORD $0x4eacd4ca // fsub v10.4s, v6.4s, v12.4s
+	WORD $0x4eacd4eb // fsub v11.4s, v7.4s, v12.4s
+	FMOVQ 1920(R26), F12
+	WORD $0x4eacd508 // fsub v8.4s, v8.4s, v12.4s
+	WORD $0x4eacd529 // fsub v9.4s, v9.4s, v12.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ 1776(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	FMOVQ 1792(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	FMOVQ 1808(R26), F12
+	VFMLS V12.S4, V8.S4, V0.S4
+	VFMLS V12.S4, V9.S4, V1.S4
+	VFMLS V12.S4, V10.S4, V2.S4
+	VFMLS V12.S4, V11.S4, V3.S4
+	WORD $0x6e20dc08 // fmul v8.4s, v0.4s, v0.4s
+	WORD $0x6e21dc29 // fmul v9.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
+	FMOVQ 1824(R26), F12
+	FMOVQ 1824(R26), F13
+	FMOVQ 1824(R26), F14
+	FMOVQ 1824(R26), F15
+	FMOVQ 1840(R26), F16
+	FMOVQ 1840(R26), F17
+	FMOVQ 1840(R26), F18
+	FMOVQ 1840(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 1856(R26), F12
+	FMOVQ 1856(R26), F13
+	FMOVQ 1856(R26), F14
+	FMOVQ 1856(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	FMOVQ 1872(R26), F16
+	FMOVQ 1872(R26), F17
+	FMOVQ 1872(R26), F18
+	FMOVQ 1872(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 1888(R26), F12
+	FMOVQ 1888(R26), F13
+	FMOVQ 1888(R26), F14
+	FMOVQ 1888(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	FMOVQ 1904(R26), F16
+	FMOVQ 1904(R26), F17
+	FMOVQ 1904(R26), F18
+	FMOVQ 1904(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 544(R26), F12
+	FMOVQ 544(R26), F13
+	FMOVQ 544(R26), F14
+	FMOVQ 544(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
+	WORD $0x6e2ddc21 // fmul v1.4s, v1.4s, v13.4s
+	WORD $0x6e2edc42 // fmul v2.4s, v2.4s, v14.4s
+	WORD $0x6e2fdc63 // fmul v3.4s, v3.4s, v15.4s
+	WORD $0x4f3f5484 // shl v4.4s, v4.4s, #31
+	WORD $0x4f3f54a5 // shl v5.4s, v5.4s, #31
+	WORD $0x4f3f54c6 // shl v6.4s, v6.4s, #31
+	WORD $0x4f3f54e7 // shl v7.4s, v7.4s, #31
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	ADD R4<<2, R0, R16
+	FMOVQ F0, 0(R16)
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE loop4
+skip3:
+	CMP $0, R5
+	BEQ swept2
+	CMP $4, R5
+	BLT skip5
+loop6:
+	ADD R4<<2, R1, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 1920(R26), F1
+	FMOVQ 1744(R26), F3
+	VFMLA V3.S4, V0.S4, V1.S4
+	FMOVQ 1760(R26), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 1760(R26), F3
+	WORD $0x4ea3d422 // fsub v2.4s, v1.4s, v3.4s
+	FMOVQ 1920(R26), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 1776(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1792(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1808(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	FMOVQ 1824(R26), F3
+	FMOVQ 1840(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1856(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1872(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1888(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1904(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 544(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R16
+	FMOVQ F0, 0(R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop6
+skip5:
+	CMP $0, R5
+	BEQ swept2
+	MOVD R5, R6
+	VMOVI $0, V0.B16
+	ADD R4<<2, R1, R16
+	CMP $4, R6
+	BGE whole7
+	CMP $1, R6
+	BLT moved8
+	FMOVS 0(R16), F0
+	BEQ moved8
+	FMOVD 0(R16), F0
+	CMP $3, R6
+	BLT moved8
+	ADD $(8), R16, R17
+	VLD1 (R17), V0.S[2]
+	B moved8
+whole7:
+	FMOVQ 0(R16), F0
+moved8:
+	FMOVQ 1920(R26), F1
+	FMOVQ 1744(R26), F3
+	VFMLA V3.S4, V0.S4, V1.S4
+	FMOVQ 1760(R26), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 1760(R26), F3
+	WORD $0x4ea3d422 // fsub v2.4s, v1.4s, v3.4s
+	FMOVQ 1920(R26), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 1776(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1792(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	FMOVQ 1808(R26), F3
+	VFMLS V3.S4, V2.S4, V0.S4
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	FMOVQ 1824(R26), F3
+	FMOVQ 1840(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1856(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1872(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 1888(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 1904(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 544(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R16
+	CMP $4, R6
+	BGE whole9
+	CMP $1, R6
+	BLT moved10
+	FMOVS F0, 0(R16)
+	BEQ moved10
+	FMOVD F0, 0(R16)
+	CMP $3, R6
+	BLT moved10
+	ADD $(8), R16, R17
+	VST1 V0.S[2], (R17)
+	B moved10
+whole9:
+	FMOVQ F0, 0(R16)
+moved10:
+swept2:
+	ADD R2<<2, R0, R0
+	ADD R2<<2, R1, R1
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func clampNEON(dst, src *float32, rows, cols, stride int, alpha, beta float32)
 TEXT ·clampNEON(SB), NOSPLIT, $0-48
 	FMOVS alpha+40(FP), F0
@@ -10996,7 +11520,7 @@ TEXT ·floatToInt32NEON(SB), NOSPLIT, $0-24
 loop1:
 	FMOVQ 0(R1), F0
 	WORD $0x4ea1b801 // fcvtzs v1.4s, v0.4s
-	FMOVQ 1744(R26), F2
+	FMOVQ 1936(R26), F2
 	FMOVQ 512(R26), F3
 	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
 	VBSL V3.B16, V1.B16, V4.B16
@@ -11017,12 +11541,12 @@ TEXT ·floatToUint8NEON(SB), NOSPLIT, $0-24
 loop1:
 	FMOVQ 0(R1), F0
 	WORD $0x4ea1b801 // fcvtzs v1.4s, v0.4s
-	FMOVQ 1744(R26), F2
+	FMOVQ 1936(R26), F2
 	FMOVQ 512(R26), F3
 	WORD $0x6ea0e444 // fcmgt v4.4s, v2.4s, v0.4s
 	VBSL V3.B16, V1.B16, V4.B16
 	VMOV V4.B16, V0.B16
-	FMOVQ 1760(R26), F2
+	FMOVQ 1952(R26), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
@@ -11088,12 +11612,12 @@ TEXT ·floatToBFloat16NEON(SB), NOSPLIT, $0-24
 loop1:
 	FMOVQ 0(R1), F0
 	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
-	FMOVQ 1776(R26), F3
+	FMOVQ 1968(R26), F3
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	FMOVQ 1792(R26), F3
+	FMOVQ 1984(R26), F3
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
 	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	FMOVQ 1808(R26), F3
+	FMOVQ 2000(R26), F3
 	WORD $0x4ea31c02 // orr v2.16b, v0.16b, v3.16b
 	WORD $0x4e20e403 // fcmeq v3.4s, v0.4s, v0.4s
 	VBSL V2.B16, V1.B16, V3.B16
@@ -11104,6 +11628,157 @@ loop1:
 	ADD $8, R0, R0
 	ADD $16, R1, R1
 	SUBS $1, R2
+	BGT loop1
+	RET
+
+// func lessNEON(dst *bool, a, b *float32, vectors int)
+TEXT ·lessNEON(SB), NOSPLIT, $8-32
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	FMOVQ 1968(R26), F0
+	VMOVI $0, V1.B16
+	MOVD vectors+24(FP), R3
+loop1:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	VBSL V1.B16, V0.B16, V4.B16
+	VMOV V4.B16, V2.B16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func lessEqualNEON(dst *bool, a, b *float32, vectors int)
+TEXT ·lessEqualNEON(SB), NOSPLIT, $8-32
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	FMOVQ 1968(R26), F0
+	VMOVI $0, V1.B16
+	MOVD vectors+24(FP), R3
+loop1:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x6e22e464 // fcmge v4.4s, v3.4s, v2.4s
+	VBSL V1.B16, V0.B16, V4.B16
+	VMOV V4.B16, V2.B16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func equalNEON(dst *bool, a, b *float32, vectors int)
+TEXT ·equalNEON(SB), NOSPLIT, $8-32
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	FMOVQ 1968(R26), F0
+	VMOVI $0, V1.B16
+	MOVD vectors+24(FP), R3
+loop1:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e22e464 // fcmeq v4.4s, v3.4s, v2.4s
+	VBSL V1.B16, V0.B16, V4.B16
+	VMOV V4.B16, V2.B16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func notEqualNEON(dst *bool, a, b *float32, vectors int)
+TEXT ·notEqualNEON(SB), NOSPLIT, $8-32
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	VMOVI $0, V0.B16
+	FMOVQ 1968(R26), F1
+	MOVD vectors+24(FP), R3
+loop1:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e22e464 // fcmeq v4.4s, v3.4s, v2.4s
+	VBSL V1.B16, V0.B16, V4.B16
+	VMOV V4.B16, V2.B16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R0)
+	ADD $4, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	SUBS $1, R3
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func chooseNEON(dst *uint32, condition *bool, then, otherwise *uint32, vectors int)
+TEXT ·chooseNEON(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0
+	MOVD condition+8(FP), R1
+	MOVD then+16(FP), R2
+	MOVD otherwise+24(FP), R3
+	MOVD vectors+32(FP), R4
+loop1:
+	FMOVS 0(R1), F0
+	VUXTL V0.B8, V0.H8
+	VUXTL V0.H4, V0.S4
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VMOVI $0, V1.B16
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e20e424 // fcmeq v4.4s, v1.4s, v0.4s
+	VBSL V3.B16, V2.B16, V4.B16
+	VMOV V4.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD $4, R1, R1
+	ADD $16, R0, R0
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	SUBS $1, R4
 	BGT loop1
 	RET
 
@@ -11325,14 +12000,38 @@ DATA constants<>+1712(SB)/8, $0xbdd2d3e8bdd2d3e8
 DATA constants<>+1720(SB)/8, $0xbdd2d3e8bdd2d3e8
 DATA constants<>+1728(SB)/8, $0xc0135761c0135761
 DATA constants<>+1736(SB)/8, $0xc0135761c0135761
-DATA constants<>+1744(SB)/8, $0x4f0000004f000000
-DATA constants<>+1752(SB)/8, $0x4f0000004f000000
-DATA constants<>+1760(SB)/8, $0x000000ff000000ff
-DATA constants<>+1768(SB)/8, $0x000000ff000000ff
-DATA constants<>+1776(SB)/8, $0x0000000100000001
-DATA constants<>+1784(SB)/8, $0x0000000100000001
-DATA constants<>+1792(SB)/8, $0x00007fff00007fff
-DATA constants<>+1800(SB)/8, $0x00007fff00007fff
-DATA constants<>+1808(SB)/8, $0x0040000000400000
-DATA constants<>+1816(SB)/8, $0x0040000000400000
-GLOBL constants<>(SB), RODATA|NOPTR, $1824
+DATA constants<>+1744(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+1752(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+1760(SB)/8, $0x4b4000004b400000
+DATA constants<>+1768(SB)/8, $0x4b4000004b400000
+DATA constants<>+1776(SB)/8, $0x4049000040490000
+DATA constants<>+1784(SB)/8, $0x4049000040490000
+DATA constants<>+1792(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+1800(SB)/8, $0x3a7da0003a7da000
+DATA constants<>+1808(SB)/8, $0x3422216934222169
+DATA constants<>+1816(SB)/8, $0x3422216934222169
+DATA constants<>+1824(SB)/8, $0x2f3092312f309231
+DATA constants<>+1832(SB)/8, $0x2f3092312f309231
+DATA constants<>+1840(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+1848(SB)/8, $0xb2d7322bb2d7322b
+DATA constants<>+1856(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+1864(SB)/8, $0x3638ef1d3638ef1d
+DATA constants<>+1872(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+1880(SB)/8, $0xb9500d01b9500d01
+DATA constants<>+1888(SB)/8, $0x3c0888893c088889
+DATA constants<>+1896(SB)/8, $0x3c0888893c088889
+DATA constants<>+1904(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+1912(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+1920(SB)/8, $0x3f0000003f000000
+DATA constants<>+1928(SB)/8, $0x3f0000003f000000
+DATA constants<>+1936(SB)/8, $0x4f0000004f000000
+DATA constants<>+1944(SB)/8, $0x4f0000004f000000
+DATA constants<>+1952(SB)/8, $0x000000ff000000ff
+DATA constants<>+1960(SB)/8, $0x000000ff000000ff
+DATA constants<>+1968(SB)/8, $0x0000000100000001
+DATA constants<>+1976(SB)/8, $0x0000000100000001
+DATA constants<>+1984(SB)/8, $0x00007fff00007fff
+DATA constants<>+1992(SB)/8, $0x00007fff00007fff
+DATA constants<>+2000(SB)/8, $0x0040000000400000
+DATA constants<>+2008(SB)/8, $0x0040000000400000
+GLOBL constants<>(SB), RODATA|NOPTR, $2016

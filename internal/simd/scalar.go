@@ -27,6 +27,9 @@ func scalarTable() *Table {
 		Softmax: softmaxGo, LayerNorm: layerNormGo, LSTMCell: lstmCellGo, GRUCell: gruCellGo,
 		MaxTaps: maxTapsGo, SumTaps: sumTapsGo, Transpose: transposeGo,
 
+		Sin: sinGo, Cos: cosGo, Choose: chooseGo,
+		Less: lessGo, LessEqual: lessEqualGo, Equal: equalGo, NotEqual: notEqualGo,
+
 		Uint8ToFloat: toFloatGo[uint8], Int32ToFloat: toFloatGo[int32],
 		FloatToUint8: toIntegerGo[uint8], FloatToInt32: toIntegerGo[int32],
 		HalfToFloat: halfToFloatGo, FloatToHalf: floatToHalfGo,

@@ -178,3 +178,15 @@ func activateGo(kind Activation, alpha float32, x []float32, rows, cols, stride 
 		}
 	}
 }
+
+func sinGo(dst, src []float32) {
+	for i, x := range src[:len(dst)] {
+		dst[i] = float32(math.Sin(float64(x)))
+	}
+}
+
+func cosGo(dst, src []float32) {
+	for i, x := range src[:len(dst)] {
+		dst[i] = float32(math.Cos(float64(x)))
+	}
+}

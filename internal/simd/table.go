@@ -14,6 +14,13 @@ type Table struct {
 	// Activations, as described at their [Activation]. The error is at most 8ε·max(1, |result|).
 	Swish, HardSwish, HardSigmoid, Gelu, GeluTanh, Elu Unary
 
+	// The error is at most 2ε, for |x| up to [MaxAngle]. Past that the result is unspecified.
+	Sin, Cos Unary
+
+	Less, LessEqual, Equal, NotEqual Comparison
+	// Choose sets dst[i] to then[i] if condition[i] holds, and to otherwise[i] if not. It only moves bits.
+	Choose func(dst []uint32, condition []bool, then, otherwise []uint32)
+
 	// Clamp limits src to [lo, hi], passing NaN on. Relu is Clamp from 0 to +Inf.
 	Clamp func(dst, src []float32, lo, hi float32)
 	// LeakyRelu multiplies the elements that are not positive by alpha.
@@ -124,3 +131,9 @@ const (
 
 	activationCount
 )
+
+// Comparison computes dst[i] = a[i] op b[i].
+type Comparison func(dst []bool, a, b []float32)
+
+// MaxAngle is the largest argument of [Table.Sin] and [Table.Cos].
+const MaxAngle = 1 << 14

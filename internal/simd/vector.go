@@ -8,6 +8,11 @@ package simd
 type routines struct {
 	lanes int
 
+	sin, cos unaryRoutine
+	// These take whole vectors only.
+	less, lessEqual, equal, notEqual comparisonRoutine
+	choose                           func(dst *uint32, condition *bool, then, otherwise *uint32, vectors int)
+
 	neg, abs, square, floor, sqrt, reciprocal, rsqrt, exp, log, tanh, sigmoid, erf, erfc unaryRoutine
 	swish, hardSwish, hardSigmoid, gelu, geluTanh, elu, clamp, leakyRelu, affine         unaryRoutine
 
@@ -45,13 +50,14 @@ type routines struct {
 }
 
 type (
-	unaryRoutine   func(dst, src *float32, rows, cols, stride int, alpha, beta float32)
-	binaryRoutine  func(dst, a, b *float32, rows, cols, aStride, bStride int, alpha float32)
-	allRoutine     func(src *float32, count int) float32
-	rowsRoutine    func(dst, src *float32, rows, cols int)
-	columnsRoutine func(acc, src *float32, rows, cols, stride int)
-	tapsRoutine    func(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
-	cellRoutine    func(a, b, c, d *float32, count, stride int)
+	unaryRoutine      func(dst, src *float32, rows, cols, stride int, alpha, beta float32)
+	binaryRoutine     func(dst, a, b *float32, rows, cols, aStride, bStride int, alpha float32)
+	allRoutine        func(src *float32, count int) float32
+	rowsRoutine       func(dst, src *float32, rows, cols int)
+	columnsRoutine    func(acc, src *float32, rows, cols, stride int)
+	tapsRoutine       func(dst, src *float32, taps *int, tapCount, pixels, channels, step int, scale float32)
+	comparisonRoutine func(dst *bool, a, b *float32, vectors int)
+	cellRoutine       func(a, b, c, d *float32, count, stride int)
 )
 
 // table wraps the routines. smallTranspose takes matrices with a side shorter than a vector.
@@ -83,6 +89,10 @@ func (r *routines) table(name string, smallTranspose transposer) *Table {
 
 		Softmax: r.applySoftmax, LayerNorm: r.applyLayerNorm, LSTMCell: r.applyLSTMCell, GRUCell: r.applyGRUCell,
 		MaxTaps: r.applyMaxTaps, SumTaps: r.applySumTaps, Transpose: r.transposer(smallTranspose),
+
+		Sin: r.sin.plain, Cos: r.cos.plain, Choose: r.applyChoose,
+		Less: r.comparison(r.less, lessGo), LessEqual: r.comparison(r.lessEqual, lessEqualGo),
+		Equal: r.comparison(r.equal, equalGo), NotEqual: r.comparison(r.notEqual, notEqualGo),
 
 		Uint8ToFloat:    cast(r.lanes, r.uint8ToFloat, toFloatGo[uint8]),
 		Int32ToFloat:    cast(r.lanes, r.int32ToFloat, toFloatGo[int32]),

@@ -14,11 +14,12 @@ import (
 func init() {
 	pairTypes := []string{"Tin: type", "Tout: type"}
 	for _, version := range versions {
-		kernelkit.DefineFunc(version.op("LookupTableFind").Traits(opmeta.ReadsStateOnly).Input("keys: Tin", "default_value: Tout").Output("values: Tout").Attr(pairTypes...), onTable(find))
+		kernelkit.DefineFunc(version.op("LookupTableFind").Traits(opmeta.ReadsStateOnly).Input("keys: Tin", "default_value: Tout").Output("values: Tout").
+			Attr(pairTypes...).Shape(foundShape), onTable(find))
 		kernelkit.DefineFunc(version.op("LookupTableInsert").Input("keys: Tin", "values: Tout").Attr(pairTypes...), onTable(insert))
 		kernelkit.DefineFunc(version.op("LookupTableImport").Input("keys: Tin", "values: Tout").Attr(pairTypes...), onTable(importPairs))
 		kernelkit.DefineFunc(version.op("LookupTableExport").Output("keys: Tkeys", "values: Tvalues").Attr("Tkeys: type", "Tvalues: type"), onTable(export))
-		kernelkit.DefineFunc(version.op("LookupTableSize").Traits(opmeta.ReadsStateOnly).Output("size: int64"), onTable(size))
+		kernelkit.DefineFunc(version.op("LookupTableSize").Traits(opmeta.ReadsStateOnly).Output("size: int64").Shape(kernelkit.ScalarShape), onTable(size))
 		kernelkit.DefineFunc(version.op("InitializeTable").Input("keys: Tkey", "values: Tval").Attr("Tkey: type", "Tval: type"), onTable(initialize))
 	}
 	kernelkit.DefineFunc(version("V2").op("LookupTableRemove").Input("keys: Tin").Attr("Tin: type"), onTable(remove))
@@ -35,6 +36,14 @@ func (v version) op(name string) *opmeta.Builder {
 		return opmeta.Op(name).Input("table_handle: Ref(string)")
 	}
 	return opmeta.Op(name + string(v)).Input("table_handle: resource").Stateful()
+}
+
+// foundShape knows only the tables whose handles describe their values as scalars.
+func foundShape(c *opmeta.ShapeContext) opmeta.Fact {
+	if value := c.Input(0).Item; value != nil && value.Rank() == 0 {
+		return c.Input(1).Shape()
+	}
+	return opmeta.Fact{}
 }
 
 func onTable(compute func(*fallback.OpKernelContext, *table) error) fallback.ComputeFunc {

@@ -32,6 +32,9 @@ func defineTables(name string, kind tableKind, attrs ...string) {
 		valueDTypes = append(valueDTypes, tensor.Variant, tensor.Resource)
 	}
 	for _, op := range []*opmeta.Builder{first, second, anonymous} {
+		if kind == static {
+			op.Shape(func(*opmeta.ShapeContext) opmeta.Fact { return opmeta.Fact{Item: new(opmeta.Shaped())} })
+		}
 		if kind == dense {
 			op.Input("empty_key: key_dtype")
 			if op != first {

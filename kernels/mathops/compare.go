@@ -48,16 +48,31 @@ func equalityShape(c *opmeta.ShapeContext) opmeta.Fact {
 }
 
 func registerEquality[T comparable]() {
-	register[T]("Equal", newEquality(binaryReadingZero("Equal", equal[T]), false))
-	register[T]("NotEqual", newEquality(binaryReadingZero("NotEqual", notEqual[T]), true))
+	register[T]("Equal", newEquality("Equal", equal[T], false))
+	register[T]("NotEqual", newEquality("NotEqual", notEqual[T], true))
 }
 
 func registerOrder[T tensor.Real]() {
 	registerEquality[T]()
-	registerBinary("Less", loopCost, less[T])
-	registerBinary("LessEqual", loopCost, lessEqual[T])
-	registerBinary("Greater", loopCost, func(dst []bool, x, y []T) { less(dst, y, x) })
-	registerBinary("GreaterEqual", loopCost, func(dst []bool, x, y []T) { lessEqual(dst, y, x) })
+	for op, loop := range map[string]func(dst []bool, x, y []T){
+		"Less": less[T], "Greater": func(dst []bool, x, y []T) { less(dst, y, x) },
+		"LessEqual": lessEqual[T], "GreaterEqual": func(dst []bool, x, y []T) { lessEqual(dst, y, x) },
+	} {
+		register[T](op, func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+			return newComparison(c, op, loop), nil
+		})
+	}
+}
+
+// newComparison prefers the op's vector routine to its plain loop.
+func newComparison[T any](c *fallback.OpKernelConstruction, op string, loop func(dst []bool, x, y []T)) *broadcast.Binary[T, bool] {
+	kernel := &broadcast.Binary[T, bool]{Vectors: binaryReadingZero(op, loop), Cost: loopCost}
+	if floats, ok := any(kernel).(*broadcast.Binary[float32, bool]); ok {
+		table := kernelkit.Table(c)
+		floats.Vectors = vectorizedComparison(table, op)
+		floats.Cost = costOn(table, vectorCost)
+	}
+	return kernel
 }
 
 func registerFloatComparisons[T tensor.Float]() {
@@ -69,9 +84,9 @@ func registerFloatComparisons[T tensor.Float]() {
 }
 
 // newEquality takes the answer to give, where the node asks for one, for shapes that do not broadcast.
-func newEquality[T comparable](loop func(dst []bool, x, y []T), whenIncompatible bool) fallback.Factory {
+func newEquality[T comparable](op string, loop func(dst []bool, x, y []T), whenIncompatible bool) fallback.Factory {
 	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-		kernel := &broadcast.Binary[T, bool]{Vectors: loop, Cost: loopCost}
+		kernel := newComparison(c, op, loop)
 		var isStrict bool
 		if err := c.GetAttr("incompatible_shape_error", &isStrict); err != nil || isStrict {
 			return kernel, err

@@ -48,34 +48,36 @@ func (p *program) runInQuads(dst []float32, inputs []*tensor.Tensor) {
 	}
 }
 
-func (p *program) runQuad(registers *[quadRegisters]quad) (result quad) {
+func (p *program) runQuad(registers *[quadRegisters]quad) quad {
 	for i := range p.steps {
 		s := &p.steps[i]
-		x, y := registers[s.x], registers[s.y]
-		switch s.opcode {
-		case addOpcode:
-			result = quad{x.a + y.a, x.b + y.b, x.c + y.c, x.d + y.d}
-		case subOpcode:
-			result = quad{x.a - y.a, x.b - y.b, x.c - y.c, x.d - y.d}
-		case mulOpcode:
-			result = quad{x.a * y.a, x.b * y.b, x.c * y.c, x.d * y.d}
-		case divOpcode:
-			result = quad{x.a / y.a, x.b / y.b, x.c / y.c, x.d / y.d}
-		case maxOpcode:
-			result = quad{max(x.a, y.a), max(x.b, y.b), max(x.c, y.c), max(x.d, y.d)}
-		case minOpcode:
-			result = quad{min(x.a, y.a), min(x.b, y.b), min(x.c, y.c), min(x.d, y.d)}
-		case squaredDifferenceOpcode:
-			x = quad{x.a - y.a, x.b - y.b, x.c - y.c, x.d - y.d}
-			result = quad{x.a * x.a, x.b * x.b, x.c * x.c, x.d * x.d}
-		case negOpcode:
-			result = quad{-x.a, -x.b, -x.c, -x.d}
-		case absOpcode:
-			result = quad{max(x.a, -x.a), max(x.b, -x.b), max(x.c, -x.c), max(x.d, -x.d)}
-		case reluOpcode:
-			result = quad{max(x.a, 0), max(x.b, 0), max(x.c, 0), max(x.d, 0)}
-		}
-		registers[s.dst] = result
+		s.opcode.onQuads(&registers[s.dst], &registers[s.x], &registers[s.y])
 	}
-	return result
+	return registers[p.inputs]
+}
+
+func (code opcode) onQuads(dst, x, y *quad) {
+	switch code {
+	case addOpcode:
+		*dst = quad{x.a + y.a, x.b + y.b, x.c + y.c, x.d + y.d}
+	case subOpcode:
+		*dst = quad{x.a - y.a, x.b - y.b, x.c - y.c, x.d - y.d}
+	case mulOpcode:
+		*dst = quad{x.a * y.a, x.b * y.b, x.c * y.c, x.d * y.d}
+	case divOpcode:
+		*dst = quad{x.a / y.a, x.b / y.b, x.c / y.c, x.d / y.d}
+	case maxOpcode:
+		*dst = quad{max(x.a, y.a), max(x.b, y.b), max(x.c, y.c), max(x.d, y.d)}
+	case minOpcode:
+		*dst = quad{min(x.a, y.a), min(x.b, y.b), min(x.c, y.c), min(x.d, y.d)}
+	case negOpcode:
+		*dst = quad{-x.a, -x.b, -x.c, -x.d}
+	case absOpcode:
+		*dst = quad{max(x.a, -x.a), max(x.b, -x.b), max(x.c, -x.c), max(x.d, -x.d)}
+	case reluOpcode:
+		*dst = quad{max(x.a, 0), max(x.b, 0), max(x.c, 0), max(x.d, 0)}
+	case squaredDifferenceOpcode:
+		subOpcode.onQuads(dst, x, y)
+		mulOpcode.onQuads(dst, dst, dst)
+	}
 }

@@ -41,7 +41,8 @@ func (form selectForm) newKernel(c *fallback.OpKernelConstruction) (fallback.OpK
 	case dtype.Size() == 2:
 		return newSelectOf[uint16](form), nil
 	case dtype.Size() == 4:
-		return newSelectOf[uint32](form), nil
+		table := kernelkit.Table(c)
+		return &selectKernel[uint32]{form, broadcast.Ternary[bool, uint32]{Vectors: table.Choose, Cost: costOn(table, vectorCost)}}, nil
 	case dtype.Size() == 8:
 		return newSelectOf[uint64](form), nil
 	default:

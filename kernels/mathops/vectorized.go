@@ -66,6 +66,12 @@ func vectorizedFunction(t *simd.Table, op string) simd.Unary {
 			t.LeakyRelu(dst, dst, seluAlpha)
 			t.Mul.VectorScalar(dst, dst, seluScale)
 		}
+	case "Sin":
+		return inBlocks(t, trigonometricBlock(t.Sin, math.Sin))
+	case "Cos":
+		return inBlocks(t, trigonometricBlock(t.Cos, math.Cos))
+	case "Log1p":
+		return inBlocks(t, log1pBlock)
 	case "Softplus":
 		return inBlocks(t, softplusBlock)
 	case "Softsign":
@@ -170,6 +176,46 @@ func runInBlocks(t *simd.Table, dst, x []float32, f blockFunc) {
 	case spareBlocks <- spare:
 	default:
 	}
+}
+
+// trigonometricBlock leaves the rare large angles to the exact function.
+func trigonometricBlock(vector simd.Unary, exact func(float64) float64) blockFunc {
+	return func(t *simd.Table, dst, x, result, size []float32) {
+		t.Abs(size, x)
+		if t.ReduceMax.All(size) <= simd.MaxAngle {
+			vector(dst, x)
+			return
+		}
+		vector(result, x)
+		for i, angle := range x {
+			if !(size[i] <= simd.MaxAngle) {
+				result[i] = float32(exact(float64(angle)))
+			}
+		}
+		copy(dst, result)
+	}
+}
+
+// log1pBlock adds back what rounding took from 1+x. The clamps keep that finite at -1 and at infinity.
+func log1pBlock(t *simd.Table, dst, x, lost, sum []float32) {
+	t.Clamp(lost, x, -1, math.MaxFloat32)
+	t.Add.VectorScalar(sum, lost, 1)
+	t.Sub.VectorScalar(sum, sum, 1)
+	t.Sub.Vectors(lost, lost, sum)
+	t.Add.VectorScalar(sum, x, 1)
+	t.Log(dst, sum)
+	t.Clamp(sum, sum, 0x1p-30, math.MaxFloat32)
+	t.Div.Vectors(lost, lost, sum)
+	t.Add.Vectors(dst, dst, lost)
+}
+
+// vectorizedComparison returns nil for an op that is not one.
+func vectorizedComparison(t *simd.Table, op string) simd.Comparison {
+	return map[string]simd.Comparison{
+		"Less": t.Less, "LessEqual": t.LessEqual, "Equal": t.Equal, "NotEqual": t.NotEqual,
+		"Greater":      func(dst []bool, x, y []float32) { t.Less(dst, y, x) },
+		"GreaterEqual": func(dst []bool, x, y []float32) { t.LessEqual(dst, y, x) },
+	}[op]
 }
 
 func cubeBlock(t *simd.Table, dst, x, square, _ []float32) {

@@ -112,6 +112,7 @@ func (j *attentionJob) view(inputs []*tensor.Tensor) bool {
 	}
 	j.batch = broadcastSize(j.query.batch, j.key.batch)
 	j.count = broadcastSize(j.query.count, j.key.count)
+	scores := [...]int{j.batch, j.count, j.query.rows, j.key.rows}
 	for _, input := range inputs[fused.MaskInput:] {
 		operand := viewHeads(input, true)
 		j.operands = append(j.operands, operand)
@@ -119,6 +120,9 @@ func (j *attentionJob) view(inputs []*tensor.Tensor) bool {
 		j.count = broadcastSize(j.count, operand.count)
 		j.query.rows = broadcastSize(j.query.rows, operand.rows)
 		j.key.rows = broadcastSize(j.key.rows, operand.cols)
+	}
+	if j.StrictOperands && scores != [...]int{j.batch, j.count, j.query.rows, j.key.rows} {
+		return false
 	}
 	if j.StrictValues && (j.value.batch != j.batch || j.value.count != j.count) {
 		return false

@@ -2,9 +2,11 @@ package nnops
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kfrt/kfrt/kerneltest"
 	"github.com/kfrt/kfrt/status"
@@ -56,4 +58,24 @@ func TestBlockLSTMZeroesStepsPastTheLength(t *testing.T) {
 	want := hidden(steps)
 	clear(want[units:])
 	assert.InDeltaSlice(t, want, hidden(1), 1e-6)
+}
+
+// Long rows of float32 are searched block by block, and those of float64 plainly.
+func TestTopKOfLongRows(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, k := range []int32{1, 7, 70} {
+		for _, levels := range []int{1, 50, 1 << 20} {
+			narrow, wide := make([]float32, 10_001), make([]float64, 10_001)
+			for i := range wide {
+				wide[i] = float64(random.IntN(levels))
+				if random.IntN(10*int(k)) == 0 {
+					wide[i] = math.NaN()
+				}
+				narrow[i] = float32(wide[i])
+			}
+			want := kerneltest.Op("TopKV2", tensor.Vector(wide...), tensor.Scalar(k)).Run(t)[1]
+			got := kerneltest.Op("TopKV2", tensor.Vector(narrow...), tensor.Scalar(k)).Run(t)[1]
+			require.Equal(t, tensor.Flat[int32](want), tensor.Flat[int32](got))
+		}
+	}
 }

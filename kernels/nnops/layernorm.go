@@ -2,6 +2,7 @@ package nnops
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
@@ -15,11 +16,12 @@ func init() { fallback.RegisterKernel(fused.OpLayerNorm, newLayerNorm) }
 type layerNorm struct {
 	table   *simd.Table
 	epsilon float32
+	isRMS   bool
 }
 
 func newLayerNorm(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	op, err := fused.Read[fused.LayerNorm](c.Attrs())
-	return &layerNorm{table: kernelkit.Table(c), epsilon: op.Epsilon}, err
+	return &layerNorm{table: kernelkit.Table(c), epsilon: op.Epsilon, isRMS: op.IsRMS}, err
 }
 
 func (k *layerNorm) Compute(ctx *fallback.OpKernelContext) error {
@@ -47,5 +49,14 @@ type layerNormJob struct {
 
 func (j layerNormJob) Run(_, lo, hi int) {
 	cols := len(j.gamma)
-	j.table.LayerNorm(j.out[lo*cols:hi*cols], j.in[lo*cols:], nil, j.gamma, j.beta, j.epsilon)
+	if !j.isRMS {
+		j.table.LayerNorm(j.out[lo*cols:hi*cols], j.in[lo*cols:], nil, j.gamma, j.beta, j.epsilon)
+		return
+	}
+	for row := lo; row < hi; row++ {
+		in, out := j.in[row*cols:][:cols], j.out[row*cols:][:cols]
+		meanSquare := j.table.Dot(in, in) / float32(cols)
+		j.table.Mul.VectorScalar(out, in, float32(1/math.Sqrt(float64(meanSquare+j.epsilon))))
+		j.table.ScaleShift(out, out, j.gamma, j.beta)
+	}
 }

@@ -46,10 +46,14 @@ func withK(c *fallback.OpKernelConstruction, isAttr bool, compute func(ctx *fall
 
 // newTopK makes a kernel that always sorts, since that is one of the orders that sorted=false allows.
 func newTopK[T tensor.Real](kIsAttr bool) fallback.Factory {
-	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) { return withK(c, kIsAttr, topK[T]) }
+	return func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+		largest, _ := any(kernelkit.Table(c).ReduceMax.Rows).(func(dst, src []T, cols int))
+		return withK(c, kIsAttr, func(ctx *fallback.OpKernelContext, k int) error { return topK(ctx, k, largest) })
+	}
 }
 
-func topK[T tensor.Real](ctx *fallback.OpKernelContext, k int) error {
+// topK takes a vector routine for the maxima of rows, or nil.
+func topK[T tensor.Real](ctx *fallback.OpKernelContext, k int, largest func(dst, src []T, cols int)) error {
 	input := ctx.Input(0)
 	if err := kernelkit.CheckMinRank(input, "input", 1); err != nil {
 		return err
@@ -64,8 +68,12 @@ func topK[T tensor.Real](ctx *fallback.OpKernelContext, k int) error {
 		return err
 	}
 	indices, err := fallback.Scratch[int](ctx, len(values))
+	job := topKJob[T]{values: values, in: tensor.Flat[T](input), indices: indices, cols: cols, k: k}
+	if err == nil && largest != nil && cols/topKBlock >= 2*k {
+		job.largest = largest
+		job.maxima, err = fallback.Scratch[T](ctx, ctx.Host().Cores()*(cols/topKBlock))
+	}
 	if err == nil && len(values) > 0 {
-		job := topKJob[T]{values, tensor.Flat[T](input), indices, cols, k}
 		err = fallback.Parallel(ctx, len(values)/k, selectionCost(cols, k), job)
 	}
 	if err != nil {
@@ -82,13 +90,25 @@ type topKJob[T tensor.Real] struct {
 	values, in []T
 	indices    []int
 	cols, k    int
+	// maxima, unless empty, has room for the largest value of each block of a row, for each worker.
+	maxima  []T
+	largest func(dst, src []T, cols int)
 }
 
-func (j topKJob[T]) Run(_, lo, hi int) {
+// topKBlock is how many values of a long row are passed over at once.
+const topKBlock = 64
+
+func (j topKJob[T]) Run(worker, lo, hi int) {
 	for r := lo; r < hi; r++ {
 		row := ranking[T](j.in[r*j.cols:][:j.cols])
 		indices := j.indices[r*j.k:][:j.k]
-		row.selectBest(indices)
+		if blocks := j.cols / topKBlock; len(j.maxima) > 0 {
+			maxima := j.maxima[worker*blocks:][:blocks]
+			j.largest(maxima, row, topKBlock)
+			row.selectBestByBlocks(indices, maxima)
+		} else {
+			row.selectBest(indices)
+		}
 		slices.SortFunc(indices, func(a, b int) int { return row.compare(a, b) })
 		for i, index := range indices {
 			j.values[r*j.k+i] = row[index]
@@ -114,14 +134,33 @@ func (r ranking[T]) selectBest(best []int) {
 	for i := len(best)/2 - 1; i >= 0; i-- {
 		r.sink(best, i)
 	}
+	r.admit(best, len(best), len(r))
+}
+
+// admit puts in the heap those of the indices from lo up to hi that beat its top.
+func (r ranking[T]) admit(best []int, lo, hi int) {
 	threshold := r[best[0]]
-	for i := len(best); i < len(r); i++ {
+	for i := lo; i < hi; i++ {
 		if cmp.Less(threshold, r[i]) {
 			best[0] = i
 			r.sink(best, 0)
 			threshold = r[best[0]]
 		}
 	}
+}
+
+// selectBestByBlocks is selectBest, given the maximum of each whole block. At least k values reach the k-th largest maximum,
+// so a block below that holds none of the best. A block with a NaN has no maximum to go by.
+func (r ranking[T]) selectBestByBlocks(best []int, maxima ranking[T]) {
+	maxima.selectBest(best)
+	floor := maxima[best[0]]
+	r[:len(best)].selectBest(best)
+	for block, largest := range maxima {
+		if !(largest < floor || largest <= r[best[0]]) {
+			r.admit(best, max(block*topKBlock, len(best)), (block+1)*topKBlock)
+		}
+	}
+	r.admit(best, len(maxima)*topKBlock, len(r))
 }
 
 func (r ranking[T]) sink(best []int, parent int) {
@@ -161,7 +200,7 @@ func newNthElement[T tensor.Real](c *fallback.OpKernelConstruction) (fallback.Op
 		if err != nil {
 			return err
 		}
-		return fallback.Parallel(ctx, len(values), selectionCost(cols, k), nthElementJob[T]{values, tensor.Flat[T](input), heaps, cols, k})
+		return fallback.Parallel(ctx, len(values), selectionCost(cols, k), nthElementJob[T]{values: values, in: tensor.Flat[T](input), indices: heaps, cols: cols, k: k})
 	}), err
 }
 

@@ -3,6 +3,7 @@ package parseops
 import (
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/opmeta"
+	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
@@ -22,19 +23,41 @@ func defineExampleOps() {
 
 	kernelkit.Define(op("ParseExample", "Nsparse").
 		Input("names: string", "sparse_keys: Nsparse * string", "dense_keys: Ndense * string", "dense_defaults: Tdense").
-		Attr("Nsparse: int >= 0", "Ndense: int >= 0", sparseTypes, denseTypes, denseShapes),
+		Attr("Nsparse: int >= 0", "Ndense: int >= 0", sparseTypes, denseTypes, denseShapes).Shapes(exampleShapes),
 		exampleOp{minRank: 1, maxRank: 1, hasNames: true, keys: keysInScalars,
 			groups: []featureGroup{{denseTypes: "Tdense", sparseCount: "Nsparse", denseCount: "Ndense"}}}.newKernel)
 
 	kernelkit.Define(op("ParseExampleV2", "num_sparse").
 		Input("names: string", "sparse_keys: string", "dense_keys: string", "ragged_keys: string", "dense_defaults: Tdense").
 		Output("ragged_values: ragged_value_types", "ragged_row_splits: ragged_split_types").
-		Attr(denseTypes, "num_sparse: int >= 0", sparseTypes, "ragged_value_types"+valueTypes, "ragged_split_types: list({int32, int64}) >= 0", denseShapes),
+		Attr(denseTypes, "num_sparse: int >= 0", sparseTypes, "ragged_value_types"+valueTypes, "ragged_split_types: list({int32, int64}) >= 0", denseShapes).
+		Shapes(exampleShapes),
 		exampleOp{maxRank: 1, hasNames: true, keys: keysInVectors, groups: groups}.newKernel)
 
 	kernelkit.Define(op("ParseSingleExample", "num_sparse").Input("dense_defaults: Tdense").
 		Attr("num_sparse: int >= 0", "sparse_keys: list(string) >= 0", "dense_keys: list(string) >= 0", sparseTypes, denseTypes, denseShapes),
 		exampleOp{groups: groups}.newKernel)
+}
+
+// exampleShapes describes the sparse and the dense features of a batch of records.
+func exampleShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	var denseShapes []tensor.PartialShape
+	records := c.Input(0)
+	if records.Rank() != 1 || c.Attrs.Get("dense_shapes", &denseShapes) != nil {
+		return nil
+	}
+	count := len(c.Attrs["sparse_types"].GetList().GetType())
+	facts := make([]opmeta.Fact, 3*count)
+	for i := range count {
+		values := c.Size(opmeta.Unknown)
+		facts[i] = opmeta.Shaped(values, opmeta.Known(2))
+		facts[count+i] = opmeta.Shaped(values)
+		facts[2*count+i] = opmeta.VectorOf([]opmeta.Dim{records.Dim(0), c.Size(opmeta.Unknown)})
+	}
+	for _, shape := range denseShapes {
+		facts = append(facts, opmeta.FactOfShape(shape).Splice(0, 0, records.Dim(0)))
+	}
+	return facts[:min(len(facts), c.NumOutputs)]
 }
 
 func defineSequenceOps() {

@@ -14,7 +14,7 @@ import (
 
 func init() {
 	kernelkit.Define(opmeta.Op("SparseToDense").Input("sparse_indices: Tindices", "output_shape: Tindices", "sparse_values: T",
-		"default_value: T").
+		"default_value: T").Shape(kernelkit.ShapeIn(1)).
 		Output("dense: T").Attr("validate_indices: bool = true", "T: type", "Tindices: {int32, int64}"), newToDense)
 	kernelkit.DefineFunc(opmeta.Op("SparseReshape").Input("input_indices: int64", "input_shape: int64", "new_shape: int64").
 		Output("output_indices: int64", "output_shape: int64"), reshape)

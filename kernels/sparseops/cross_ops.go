@@ -18,7 +18,7 @@ func init() {
 	const columnTypes = "list({int64, string}) >= 0"
 	sparseCross := func(name, valueType string) *opmeta.Builder {
 		return opmeta.Op(name).Input("indices: N * int64", "values: sparse_types", "shapes: N * int64", "dense_inputs: dense_types").
-			Output("output_indices: int64", "output_values: "+valueType, "output_shape: int64").Attr("N: int >= 0")
+			Output("output_indices: int64", "output_values: "+valueType, "output_shape: int64").Attr("N: int >= 0").Shapes(crossShapes)
 	}
 	types := []string{"sparse_types: " + columnTypes, "dense_types: " + columnTypes}
 	hashing := []string{"hashed_output: bool", "num_buckets: int >= 0", "hash_key: int"}
@@ -162,4 +162,14 @@ func newRaggedCross(c *fallback.OpKernelConstruction) (fallback.OpKernel, error)
 		}
 		return cmp.Or(write(ctx, 0, product), outputVector(ctx, 1, product.splits))
 	}), nil
+}
+
+// crossShapes takes the batch from the first sparse column, if there is one.
+func crossShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	batch, count := opmeta.Unknown, c.Size(opmeta.Unknown)
+	if columns := c.IntAttr("N"); columns > 0 {
+		batch = c.Input(2 * columns).AsShape().Dim(0)
+	}
+	shape := opmeta.VectorOf([]opmeta.Dim{c.Size(batch), c.Size(opmeta.Unknown)})
+	return []opmeta.Fact{opmeta.Shaped(count, opmeta.Known(2)), opmeta.Shaped(count), shape}
 }

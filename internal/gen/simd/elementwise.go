@@ -48,6 +48,8 @@ func (g *generator) unaryRoutines() {
 	plain("gelu", heavy, g.Gelu)
 	plain("geluTanh", heavy, g.GeluTanh)
 	plain("elu", heavy, g.Elu)
+	plain("sin", heavy, g.Sin)
+	plain("cos", heavy, g.Cos)
 
 	both := []string{"alpha", "beta"}
 	g.unary("clamp", bitwise, both, func(x machine.Vec, p []machine.Vec) { g.Clamp(x, p[0], p[1]) })

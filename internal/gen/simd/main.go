@@ -46,6 +46,7 @@ func main() {
 		g.reductions()
 		g.layers()
 		g.moves()
+		g.comparisons()
 		table := fmt.Sprintf("func routines%s() *routines {\nreturn &routines{\nlanes: %d,\n%s}\n}\n", isa.Name, isa.Lanes, &g.fields)
 		if err := g.Write(outputFolder, "simd", "generated", table); err != nil {
 			log.Fatal(err)

@@ -51,6 +51,9 @@ func (b *Bottleneck) Run(ctx *fallback.OpKernelContext, call Call) (err error) {
 	j.groups = gemm.Split{Rows: b.expansion.Panels, Blocks: groups}
 	bands := int(cost/float64(call.Batch*groups)/bandCost) + 1
 	threads := ctx.Host().Width(cost)
+	if call.Width.In == 1 {
+		threads = 1 // A band could be a tile of one row, which sums in another order.
+	}
 	// Past this, the lines that are expanded twice cost more than further threads gain.
 	mostBands := max(call.Height.Out/2, bands)
 	for call.Batch*bands*groups%threads != 0 && call.Batch*bands*groups < 4*threads && bands < mostBands {

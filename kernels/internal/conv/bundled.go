@@ -26,7 +26,7 @@ func (d *direct) runBundled(ctx *fallback.OpKernelContext, call Call) error {
 	j := bundledJob{
 		direct: d, call: call, taps: taps,
 		bundles: gemm.Split{Rows: len(d.groups), Blocks: (len(d.groups)-1)/d.bundle() + 1},
-		pixels:  gemm.NewSplit(pixels, call.Channels, d.out, 1, gemm.Width(ctx, k, pixels, d.groups[0].Depth, k.Padded(d.out)*len(d.groups))),
+		pixels:  gemm.NewSplit(pixels, call.Channels, d.out, 1, ctx.Host().Cores()), // The cut can change the bits.
 	}
 	j.pixels.Panels = j.bundles.Blocks
 	return fallback.Parallel(ctx, j.pixels.Tasks(), j.pixels.Cost(k, d.groups[0].Depth, k.Padded(d.out)*len(d.groups)), j)

@@ -92,6 +92,18 @@ type indirectJob struct {
 	taps  []int
 }
 
+// withoutLonePixel moves the edge of a block so that it cuts no single pixel off a line. A tile of one row sums in another
+// order, and the bits must not depend on the cut.
+func withoutLonePixel(edge, width int) int {
+	switch edge % width {
+	case 1:
+		return edge - 1
+	case width - 1:
+		return edge + 1
+	}
+	return edge
+}
+
 func (j indirectJob) Run(_, lo, hi int) {
 	call := &j.call
 	k := j.kernels
@@ -100,6 +112,11 @@ func (j indirectJob) Run(_, lo, hi int) {
 	for task := lo; task < hi; task++ {
 		block, panel := j.split.Task(task)
 		first, end := j.split.Block(block)
+		first = withoutLonePixel(first, g.Width.Out)
+		end = withoutLonePixel(end, g.Width.Out)
+		if first == end {
+			continue
+		}
 		group := panel / panels
 		weights := &j.groups[group]
 		col, cols := weights.Span(panel % panels)

@@ -38,12 +38,29 @@ func (a *attention) matchWeights(weights graph.Output) (*graph.Node, bool) {
 func (a *attention) beforeMergingViews(value graph.Output) graph.Output {
 	for {
 		source, ok := mergingViewSource(a.Rewriter, value)
+		if !ok && a.isMergeAfterMask(value) {
+			source, ok = value.Node.Input(0), true
+			a.StrictOperands = true
+		}
 		if !ok {
 			return value
 		}
 		a.inner = append(a.inner, value)
 		value = source
 	}
+}
+
+// isMergeAfterMask reports whether value reshapes masked scores to as many elements as they had before the mask. That is a
+// merging view, or else it fails because the mask has made them larger.
+func (a *attention) isMergeAfterMask(value graph.Output) bool {
+	merged := a.Of(value)
+	if !value.Is("Reshape") || merged.Rank() != 3 || a.Of(value.Node.Input(0)).Rank() != 4 {
+		return false
+	}
+	return slices.ContainsFunc(readingsOf(value.Node.Input(0)), func(step scoreStep) bool {
+		scores := a.Of(step.scores)
+		return scores.Rank() == 4 && scores.Splice(0, 2, a.Product(scores.Dims[:2]...)).SameShape(merged)
+	})
 }
 
 func mergingViewSource(r *rewrite.Rewriter, value graph.Output) (graph.Output, bool) {
@@ -106,6 +123,10 @@ func (a *attention) matchScores(logits graph.Output) bool {
 		if !a.takeStep(step, i == len(steps)-1) {
 			return false
 		}
+	}
+	isScalar := func(operand graph.Output) bool { return a.Of(operand).Rank() == 0 }
+	if a.StrictOperands && len(slices.DeleteFunc(slices.Clone(a.operands), isScalar)) > 1 {
+		return false // One of the others may be free to broadcast.
 	}
 	return hasLabels(a.query.labels, a.layout("bhtd")) && hasLabels(a.key.labels, a.layout("bhsd"))
 }

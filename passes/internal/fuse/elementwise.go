@@ -18,6 +18,7 @@ var stepNames = map[string]string{
 	"Maximum": "Maximum", "Minimum": "Minimum", "SquaredDifference": "SquaredDifference",
 	"Neg": "Neg", "Abs": "Abs", "Square": "Square", "Floor": "Floor", "Sqrt": "Sqrt", "Rsqrt": "Rsqrt",
 	"Reciprocal": "Reciprocal", "Inv": "Reciprocal", "Exp": "Exp", "Log": "Log", "Erf": "Erf", "Erfc": "Erfc",
+	"Sin": "Sin", "Cos": "Cos", "Log1p": "Log1p",
 }
 
 // Elementwise makes one pass over memory of each group of elementwise ops that has one result.

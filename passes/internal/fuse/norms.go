@@ -38,6 +38,7 @@ func fuseSoftmax(r *rewrite.Rewriter, n *graph.Node) {
 type layerNorm struct {
 	x, gamma, beta graph.Output
 	epsilon        float64
+	isRMS          bool
 }
 
 // fuseLayerNorm takes in a scale and a shift only where they are part of the formula. Those that
@@ -49,6 +50,9 @@ func fuseLayerNorm(r *rewrite.Rewriter, n *graph.Node) {
 	norm, ok := matchBatchNormOfRows(r, n)
 	if !ok && !n.Is("Reshape") {
 		norm, ok = matchMoments(r, n)
+	}
+	if !ok && !n.Is("Reshape") {
+		norm, ok = matchMeanSquare(r, n)
 	}
 	channels, known := channelsOf(r, norm.x)
 	if !ok || !known || !pattern.Encloses(n, norm.x) {
@@ -65,7 +69,7 @@ func fuseLayerNorm(r *rewrite.Rewriter, n *graph.Node) {
 	if gamma == nil || beta == nil {
 		return
 	}
-	attrs := fused.Attrs(fused.LayerNorm{Epsilon: float32(norm.epsilon)})
+	attrs := fused.Attrs(fused.LayerNorm{Epsilon: float32(norm.epsilon), IsRMS: norm.isRMS})
 	inputs := []graph.Output{norm.x, vector(r, n, "gamma", gamma), vector(r, n, "beta", beta)}
 	if n.Is("Reshape") && !r.Of(norm.x).SameShape(r.Of(n.Output(0))) { // It has been joined to a neighbouring reshape.
 		rewrite.Replace(n, "Reshape", n.Attrs(), r.Add(n, "normalised", fused.OpLayerNorm, attrs, inputs...), n.Input(1))
@@ -96,6 +100,19 @@ func matchMoments(r *rewrite.Rewriter, n *graph.Node) (layerNorm, bool) {
 	numerator := pattern.AnyOf(centered, pattern.Mul(centered, gamma))
 	ok := pattern.AnyOf(pattern.Add(pattern.Mul(x, gain), offset), pattern.Mul(centered, gain), pattern.Mul(numerator, inverse),
 		pattern.Div(numerator, pattern.Op("Sqrt", variance))).Matches(n.Output(0))
+	return norm, ok
+}
+
+// matchMeanSquare recognises an RMS norm.
+func matchMeanSquare(r *rewrite.Rewriter, n *graph.Node) (layerNorm, bool) {
+	norm := layerNorm{isRMS: true}
+	x := pattern.Capture(&norm.x)
+	squared := pattern.AnyOf(pattern.Op("Square", x), pattern.Op("Mul", x, x), pattern.Op("Pow", x, pattern.Number(2)))
+	meanSquare := pattern.Add(alongLastAxis(r, "Mean", squared), pattern.Scalar(&norm.epsilon))
+	root := pattern.Op("Sqrt", meanSquare)
+	inverse := pattern.AnyOf(pattern.Op("Rsqrt", meanSquare), pattern.Op("Reciprocal", root), pattern.Div(pattern.Number(1), root),
+		pattern.Op("Pow", meanSquare, pattern.Number(-0.5)))
+	ok := pattern.AnyOf(pattern.Mul(x, inverse), pattern.Div(x, root)).Matches(n.Output(0))
 	return norm, ok
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
+	"github.com/kfrt/kfrt/tensor"
 )
 
 var batchMatMulOps = []string{"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}
@@ -26,10 +27,29 @@ func fuseProduct(r *rewrite.Rewriter, n *graph.Node) {
 	if n.NumInputs() != 2 || !rewrite.IsFloat32(n.Output(0)) || !rewrite.IsFloat32(x) || len(rewrite.FloatsOf(weights)) == 0 {
 		return
 	}
+	if n.Is("BatchMatMulV2", "BatchMatMulV3") {
+		dropUnitBatch(r, n)
+		weights = n.Input(1)
+	}
 	op, attrs := fusedProduct(r, n)
 	if attrs != nil && r.CanRun(op) {
 		rewrite.Replace(n, op, attrs, x, weights, vector(r, n, "scale", nil), vector(r, n, "shift", nil))
 	}
+}
+
+// dropUnitBatch makes a matrix of weights such as [1, vocabulary, width], if their batch would only be broadcast.
+func dropUnitBatch(r *rewrite.Rewriter, n *graph.Node) {
+	weights := n.Input(1).Constant()
+	rank := weights.Rank()
+	if rank <= 2 || rank > r.Of(n.Input(0)).Rank() || weights.Len() != weights.Dim(-2)*weights.Dim(-1) {
+		return
+	}
+	shape := weights.Shape()[rank-2:]
+	matrix := r.Derive(weights, "view "+shape.String(), func() *tensor.Tensor {
+		view, _ := weights.Reshape(shape...) // It has as many elements.
+		return view
+	})
+	rewrite.Replace(n, n.Op(), withoutHints(n), n.Input(0), r.Constant(n, "matrix", matrix))
 }
 
 // fusedProduct returns the fused op that equals n, with its attributes, or nil ones if there is none.

@@ -14,7 +14,8 @@ import (
 var simplifications = map[string]func(*rewrite.Rewriter, *graph.Node){
 	"Transpose":   simplifyTranspose,
 	"Cast":        simplifyCast,
-	"EnsureShape": simplifyEnsureShape,
+	"EnsureShape": simplifyEnsureShape, "SparseReshape": simplifySparseReshape,
+	"SparseSegmentSum": simplifySparseSegments, "SparseSegmentMean": simplifySparseSegments, "SparseSegmentSqrtN": simplifySparseSegments,
 	"BroadcastTo": simplifyGrowth, "Tile": simplifyGrowth, "Pad": simplifyGrowth,
 	"Mul": simplifyScaling, "RealDiv": simplifyScaling,
 	"MatMul": simplifyProduct, "BatchMatMul": simplifyProduct, "BatchMatMulV2": simplifyProduct,
@@ -22,12 +23,17 @@ var simplifications = map[string]func(*rewrite.Rewriter, *graph.Node){
 
 // SimplifyOps removes reshapes, transposes, casts and scalings that change nothing.
 var SimplifyOps = rewrite.Rule{
-	Applies: func(n *graph.Node) bool { return n.Has(opmeta.View) || simplifications[n.Op()] != nil },
+	Applies: func(n *graph.Node) bool {
+		return n.Has(opmeta.View) || n.Has(opmeta.Elementwise) || simplifications[n.Op()] != nil
+	},
 	Rewrite: func(r *rewrite.Rewriter, n *graph.Node) {
+		if n.Has(opmeta.Elementwise) {
+			simplifyOperands(r, n)
+		}
 		if n.Has(opmeta.View) {
 			simplifyView(r, n)
-		} else {
-			simplifications[n.Op()](r, n)
+		} else if simplify := simplifications[n.Op()]; simplify != nil {
+			simplify(r, n)
 		}
 	},
 }.Run
@@ -79,6 +85,24 @@ func simplifyTranspose(r *rewrite.Rewriter, n *graph.Node) {
 		rewrite.Replace(n, "Reshape", nil, source, r.Constant(n, "shape", shape))
 	case source != n.Input(0):
 		rewrite.Replace(n, "Transpose", nil, source, r.Constant(n, "perm", rewrite.Int32Vector(order...)))
+	}
+}
+
+// simplifyOperands makes a scalar of a constant with one element, so that patterns need know only scalars.
+func simplifyOperands(r *rewrite.Rewriter, n *graph.Node) {
+	if n.NumInputs() != 2 || n.Is("BiasAdd") {
+		return
+	}
+	for side, operand := range n.Inputs() {
+		value := operand.Constant()
+		if value == nil || !value.DType().IsFloat() || value.Len() != 1 || value.Rank() == 0 || value.Rank() > r.Of(n.Input(1-side)).Rank() {
+			continue
+		}
+		inputs := slices.Clone(n.Inputs())
+		scalar, _ := value.Reshape() // It has one element.
+		inputs[side] = r.Constant(n, "scalar", scalar)
+		rewrite.Replace(n, n.Op(), n.Attrs(), inputs...)
+		return
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
@@ -48,6 +49,8 @@ type Run struct {
 	SpareFolding FoldingBudget
 	// copiedNodes counts those of the copies of branches and loop bodies.
 	copiedNodes int
+	// derived holds what [Run.Derive] has made.
+	derived map[derivation]*tensor.Tensor
 }
 
 // FoldingBudget bounds the work of running ops ahead of time. An op that does not fit is left to each call.
@@ -78,6 +81,24 @@ func (r *Run) MayCopy(callee *Callee) bool {
 	r.SpareNodes -= callee.InlinedSize
 	r.copiedNodes += callee.Function.Len()
 	return true
+}
+
+type derivation struct {
+	elements *byte
+	how      string
+}
+
+// Derive returns what build makes of a constant, once for each way and for all the views of its memory, whose size how must tell.
+// Kernels that are given one tensor share its packed form.
+func (r *Run) Derive(from *tensor.Tensor, how string, build func() *tensor.Tensor) *tensor.Tensor {
+	key := derivation{unsafe.SliceData(from.Bytes()), how}
+	if r.derived == nil {
+		r.derived = map[derivation]*tensor.Tensor{}
+	}
+	if r.derived[key] == nil {
+		r.derived[key] = build()
+	}
+	return r.derived[key]
 }
 
 // IsExactMath reports whether the host has given up the rewrites that spread or regroup rounding errors.

@@ -6,10 +6,11 @@ import (
 	"github.com/kfrt/kfrt/engine"
 	"github.com/kfrt/kfrt/graph"
 	_ "github.com/kfrt/kfrt/kernels" // links every op family
+	_ "github.com/kfrt/kfrt/onnx"    // links the ONNX front end
 )
 
 type (
-	// Model is a loaded SavedModel or GraphDef. Its methods are those of [engine.Model].
+	// Model is a loaded SavedModel, GraphDef or ONNX model. Its methods are those of [engine.Model].
 	Model = engine.Model
 	// Callable is a model with its inputs and outputs bound to positions. See [engine.Callable].
 	Callable = engine.Callable
@@ -43,7 +44,7 @@ type (
 )
 
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
-// versions, or a GraphDef, binary or text. See [engine.Load].
+// versions, a GraphDef, binary or text, or an ONNX file. See [engine.Load].
 func Load(path string, options ...Option) (*Model, error) { return engine.Load(path, options...) }
 
 // LoadFS is [Load] for the file or folder of that name in fsys, which may be an [embed.FS].

@@ -171,7 +171,11 @@ func (c *Callable) call(ctx context.Context, s *callSlot, inputs, outputs []*ten
 	if err := entry.complete(arguments); err != nil {
 		return err
 	}
-	if err := c.compiled.core.gate.run(ctx, s, c.compiled.programFor(arguments).Select(c.wanted), arguments, results); err != nil {
+	target, err := c.compiled.forCall(ctx, func(argument int) bool { return arguments[argument] != entry.defaults[argument] })
+	if err != nil {
+		return err
+	}
+	if err := target.core.gate.run(ctx, s, target.programFor(arguments).Select(c.wanted), arguments, results); err != nil {
 		return err
 	}
 	for i, result := range c.results {

@@ -17,7 +17,9 @@ import (
 type entryPoint struct {
 	Signature
 	// defaults holds, by input, the value that stands in for a missing one, or nil.
-	defaults     []*tensor.Tensor
+	defaults []*tensor.Tensor
+	// overridden, unless nil, returns the program for calls that give an optional input.
+	overridden   compileFunc
 	changesState bool
 }
 

@@ -14,9 +14,9 @@ import (
 type Description struct {
 	// Format is "SavedModel", "GraphDef", or that of another front end.
 	Format string
-	// IsSavedModel is false for a GraphDef, which has no producer and no tags.
+	// IsSavedModel is false for the other formats, which have no tags.
 	IsSavedModel bool
-	// Producer is the version of TensorFlow that wrote the model.
+	// Producer is the version of TensorFlow that wrote a SavedModel, or the program that wrote an ONNX file.
 	Producer string
 	// Tags are those of the meta graph that was chosen, and TagSets those of each in the file.
 	Tags       []string
@@ -68,6 +68,10 @@ func Inspect(path string, options ...Option) (*Description, error) {
 			described.Ops = survey.Ops
 			described.Missing = slices.Sorted(maps.Keys(survey.Missing))
 			described.Foreign = survey.Foreign
+		}
+		if entry.Ops != nil {
+			described.Ops = entry.Ops
+			described.Missing = append(described.Missing, entry.Missing...)
 		}
 		d.Signatures = append(d.Signatures, described)
 	}

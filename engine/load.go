@@ -14,7 +14,7 @@ import (
 // Load reads the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
 // versions, or a GraphDef, binary or text. It restores a SavedModel's checkpoint, runs its init op and
 // compiles its default signature; the others are compiled when first used. If ops are missing, the error
-// is NotFound and lists them all.
+// is NotFound and lists them all. With package onnx linked, it also reads ONNX files.
 //
 // Of numbered versions it takes the highest that is whole, and logs a warning for each that it passes over.
 func Load(path string, options ...Option) (*Model, error) {
@@ -50,7 +50,8 @@ func open(location frontend.Location, config *config) (frontend.Model, error) {
 	if format == nil {
 		format = tensorflow.Format{}
 	}
-	return format.Open(config.loadContext, location, frontend.Options{Library: config.newLibrary(), Tags: config.tags, InitNodes: config.initNodes})
+	options := frontend.Options{Library: config.newLibrary(), Tags: config.tags, InitNodes: config.initNodes, Kernels: config.kernels}
+	return format.Open(config.loadContext, location, options)
 }
 
 // entriesOf returns the named signatures of a model, or all if there are no names, sorted.
@@ -120,6 +121,9 @@ func (m *Model) serve(entries []*frontend.Entry) {
 func (m *Model) compileEntry(ctx context.Context, entry *frontend.Entry) (*compiled, error) {
 	if entry.Err != nil {
 		return nil, entry.Err
+	}
+	if entry.WithDefaults != nil {
+		return m.compileWithDefaults(ctx, entry)
 	}
 	point := entryPointOf(entry)
 	config := m.core.passConfig()

@@ -23,6 +23,9 @@ type TensorInfo struct {
 	Shape tensor.PartialShape
 	// IsOptional marks an input that has a default.
 	IsOptional bool
+	// SizeNames is nil, or holds for each dimension the name that the file gives its size, such as "batch", or "".
+	// Nothing holds sizes of one name to be equal.
+	SizeNames []string
 }
 
 // String reads like `"image" float32[?,224,224,3]`.
@@ -49,6 +52,7 @@ func cloneInfos(infos []TensorInfo) []TensorInfo {
 	infos = slices.Clone(infos)
 	for i := range infos {
 		infos[i].Shape.Dims = slices.Clone(infos[i].Shape.Dims)
+		infos[i].SizeNames = slices.Clone(infos[i].SizeNames)
 	}
 	return infos
 }

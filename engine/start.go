@@ -36,6 +36,7 @@ type startedCall struct {
 	*Callable
 	ctx             context.Context
 	slot            *callSlot
+	target *compiled
 	inputs, outputs []asyncTensor
 	done            async.Chain
 }
@@ -49,6 +50,11 @@ func (c *startedCall) enter() {
 	if err == nil {
 		c.slot, err = gate.enter(c.ctx)
 	}
+	if err == nil {
+		if c.target, err = c.compiled.forCall(c.ctx, c.mayGive); err != nil {
+			gate.leave(c.slot, err)
+		}
+	}
 	switch {
 	case err != nil:
 		c.refuse(err)
@@ -57,6 +63,16 @@ func (c *startedCall) enter() {
 	default:
 		go c.awaitTurn()
 	}
+}
+
+// mayGive reports whether an argument is given, or is late and so may yet be.
+func (c *startedCall) mayGive(argument int) bool {
+	i := slices.Index(c.arguments, argument)
+	if i < 0 {
+		return false
+	}
+	tensors, err := readValues(c.inputs[i : i+1])
+	return err != nil || tensors[0] != nil
 }
 
 func (c *startedCall) awaitTurn() {
@@ -81,9 +97,9 @@ func (c *startedCall) run() {
 	arguments, abandon := c.checkedArguments()
 	stopWatchingContext := context.AfterFunc(c.ctx, func() { abandon(status.From(c.ctx.Err())) })
 	stopWatchingClose := context.AfterFunc(gate.closing, func() { abandon(errClosed) })
-	program := c.compiled.general
+	program := c.target.general
 	if tensors, err := readValues(arguments); err == nil {
-		program = c.compiled.programFor(tensors)
+		program = c.target.programFor(tensors)
 	}
 	results := make([]asyncTensor, len(c.compiled.entry.Outputs))
 	for i, result := range c.results {

@@ -56,6 +56,9 @@ func NewLibrary(ops *opmeta.Registry, limits Limits) *Library {
 // Ops returns the registry of op signatures.
 func (l *Library) Ops() *opmeta.Registry { return l.ops }
 
+// Limits returns the library's limits, with the defaults filled in.
+func (l *Library) Limits() Limits { return l.limits }
+
 func (l *Library) isOp(name string) bool {
 	_, ok := l.ops.Lookup(name)
 	return ok

@@ -11,6 +11,7 @@ import (
 	_ "github.com/kfrt/kfrt/kernels/mathops"      // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/matrixops"    // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/nnops"        // registers its ops
+	_ "github.com/kfrt/kfrt/kernels/onnxops"      // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/parseops"     // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/quantops"     // registers its ops
 	_ "github.com/kfrt/kfrt/kernels/randomops"    // registers its ops

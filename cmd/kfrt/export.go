@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kfrt/kfrt"
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/savedmodel"
 	"github.com/kfrt/kfrt/tensor"
@@ -20,8 +21,15 @@ func (f *optFlags) export(notes io.Writer, path string, function *graph.Function
 	if err != nil {
 		return err
 	}
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	if description, err := kfrt.Inspect(path, options...); err != nil || !description.IsSavedModel {
+		return err
+	}
 	original, err := savedmodel.Open(path, f.chosenTags()...)
-	if err != nil || !original.IsSavedModel {
+	if err != nil {
 		return err
 	}
 	out := newTable(notes)

@@ -29,7 +29,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "kfrt",
 		Short:         "Run TensorFlow models in pure Go",
-		Long:          "Run TensorFlow models in pure Go.\n\nMODEL is a SavedModel folder, a folder of numbered versions, or a GraphDef file.",
+		Long:          "Run TensorFlow and ONNX models in pure Go.\n\nMODEL is a SavedModel folder, an ONNX file, a folder of numbered versions, or a GraphDef file.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version(),

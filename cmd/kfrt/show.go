@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,9 +40,12 @@ func showCommand() *cobra.Command {
 
 func printDescription(w io.Writer, d *kfrt.Description) error {
 	out := newTable(w)
-	if d.IsSavedModel {
+	switch d.Format {
+	case "SavedModel":
 		out.row("SavedModel from TensorFlow " + cmp.Or(d.Producer, "(unknown version)") + ", tags " + strings.Join(d.Tags, ","))
-	} else {
+	case "ONNX":
+		out.row("ONNX model from " + cmp.Or(d.Producer, "an unknown program"))
+	default:
 		out.row("GraphDef: any tensor can be fed or fetched; shown are its placeholders and the nodes that nothing uses")
 	}
 	for _, tags := range d.TagSets {
@@ -68,10 +72,10 @@ func printSignature(out table, s kfrt.SignatureDescription) {
 		if input.IsOptional {
 			note = " (optional)"
 		}
-		out.row("  input", input.Name, typeOf(input)+note)
+		out.row("  input", input.Name, namedTypeOf(input)+note)
 	}
 	for _, output := range s.Outputs {
-		out.row("  output", output.Name, typeOf(output))
+		out.row("  output", output.Name, namedTypeOf(output))
 	}
 	if s.Err != nil {
 		out.row("  error", s.Err)
@@ -93,6 +97,21 @@ func printSignature(out table, s kfrt.SignatureDescription) {
 	if len(s.Missing) == 0 {
 		out.row("  missing", "none")
 	}
+}
+
+// namedTypeOf is typeOf with the names that the file gives the open sizes.
+func namedTypeOf(info kfrt.TensorInfo) string {
+	if info.SizeNames == nil {
+		return typeOf(info)
+	}
+	sizes := make([]string, len(info.Shape.Dims))
+	for axis, size := range info.Shape.Dims {
+		sizes[axis] = strconv.Itoa(size)
+		if size < 0 {
+			sizes[axis] = cmp.Or(info.SizeNames[axis], "?")
+		}
+	}
+	return fmt.Sprintf("%s[%s]", info.DType, strings.Join(sizes, ","))
 }
 
 // printWrapped lists items beside a label, on as many lines as they need.

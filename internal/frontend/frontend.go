@@ -47,6 +47,8 @@ type Options struct {
 	Tags []string
 	// InitNodes names nodes to run once, after the initialisers that the file names.
 	InitNodes []string
+	// Kernels are those that will run the model. Nil stands for the default registry.
+	Kernels *fallback.Registry
 }
 
 // Format is a front end.
@@ -123,6 +125,7 @@ type TensorInfo struct {
 	DType      tensor.DType
 	Shape      tensor.PartialShape
 	IsOptional bool
+	SizeNames  []string
 }
 
 // String reads like `"image" float32[?,224,224,3]`.
@@ -158,8 +161,15 @@ type Entry struct {
 	Defaults []*tensor.Tensor
 	// Function is the caller's. It is nil if Err is not.
 	Function *graph.Function
+	// WithDefaults, unless nil, is Function for the calls that give no optional input. It has the same arguments,
+	// but holds the defaults as constants, which passes can fold and kernels can pack.
+	WithDefaults *graph.Function
 	// Err tells why the entry cannot run. That does not stop the model's others.
 	Err error
+	// Ops, unless nil, counts the nodes of a file that has other ops than Function, and Missing lists those of
+	// its ops that cannot be translated.
+	Ops     map[string]int
+	Missing []string
 }
 
 // Weight is the first value of one piece of state.

@@ -96,6 +96,9 @@ func (s *Solver) newTable(args []opmeta.Fact) *Table {
 	return &Table{Solver: s, args: args, facts: map[*graph.Node][]opmeta.Fact{}}
 }
 
+// AddArg describes one more argument, of a function that is still being written.
+func (t *Table) AddArg(fact opmeta.Fact) { t.args = append(slices.Clip(t.args), fact) }
+
 // Of returns what is known of an output. Asking in topological order keeps the recursion shallow.
 func (t *Table) Of(value graph.Output) opmeta.Fact {
 	if value.Node == nil {

@@ -18,9 +18,17 @@ func init() {
 	kernelkit.DefineFunc(opmeta.Op("BroadcastTo").Input("input: T", "shape: Tidx").Output("output: T").
 		Attr("T: type", "Tidx: {int32, int64} = DT_INT32").Shape(kernelkit.ShapeIn(1)), broadcastTo)
 	kernelkit.DefineFunc(opmeta.Op("BroadcastArgs").Input("s0: T", "s1: T").Output("r0: T").
-		Attr("T: {int32, int64} = DT_INT32"), broadcastArgs)
+		Attr("T: {int32, int64} = DT_INT32").Shape(broadcastArgsShape), broadcastArgs)
 	kernelkit.DefineFunc(opmeta.Op("BroadcastGradientArgs").Input("s0: T", "s1: T").Output("r0: T", "r1: T").
 		Attr("T: {int32, int64} = DT_INT32"), broadcastGradientArgs)
+}
+
+func broadcastArgsShape(c *opmeta.ShapeContext) opmeta.Fact {
+	both := c.Broadcast(c.Input(0).AsShape(), c.Input(1).AsShape())
+	if !both.Ranked {
+		return opmeta.OfRank(1)
+	}
+	return opmeta.VectorOf(both.Dims)
 }
 
 func tileShape(c *opmeta.ShapeContext) opmeta.Fact {

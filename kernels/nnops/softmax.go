@@ -2,6 +2,7 @@ package nnops
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
@@ -40,6 +41,10 @@ func (l *floatLoops[T]) logSoftmax(out, in []T) {
 	l.affine(out, in, 1, -largest)
 	l.exp(out, out)
 	logSum := T(math.Log(float64(l.sum(out))))
+	if logSum >= 0 && logSum < 1.0/1024 { // The largest term, which is 1, has rounded away most of the others.
+		out[max(slices.Index(in, largest), 0)] = 0
+		logSum = T(math.Log1p(float64(l.sum(out))))
+	}
 	// Two steps, because largest+logSum would round away most of logSum.
 	l.affine(out, in, 1, -largest)
 	l.affine(out, out, 1, -logSum)

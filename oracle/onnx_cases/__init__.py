@@ -1,0 +1,1 @@
+"""The ONNX cases: the specification's node tests, and models with ONNX Runtime's answers."""

@@ -13,6 +13,7 @@ SEED ?= 1
 TRIALS ?= 300
 FUZZTIME ?= 2m
 THREADS ?= 1 2
+RELEASE := 1f97cabdd9520ffe87a4f2179c9286f7c436a55c
 SERVED := resnet50 mlp dlrm
 export RAPID_SEED ?= $(SEED)
 # oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
@@ -20,7 +21,7 @@ WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
 
 .PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
-.PHONY: race-jpeg
+.PHONY: race-jpeg race-exports apidiff scaling
 .PHONY: test-clients check-kubernetes check-rollout bench-serve
 
 build: ## bin/kfrt
@@ -39,6 +40,9 @@ lint: ## Needs golangci-lint, ruff and mypy
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run) || exit 1; done
 	ruff check .
 	for folder in $(SCRIPTS); do mypy $$folder || exit 1; done
+
+apidiff: ## Fails if the exported API has broken with the last release's
+	.ci/apidiff $(RELEASE)
 
 generate: ## Assembly, wire types and docs/ops.md
 	for module in $(MODULES); do (cd $$module && go generate ./...) || exit 1; done

@@ -119,12 +119,12 @@ func TestMoveChannelsLast(t *testing.T) {
 		return m.Op("Transpose", m.conv(m.Op("Transpose", x, m.ints(0, 2, 3, 1)), 3, 3, in, out), m.ints(0, 3, 1, 2))
 	}
 	fires(t, "move-channels-last",
-		example{"formats", "MaxPool Mean Transpose _Conv2D _Conv2D+Relu", func(m *model) value {
+		example{"formats", "AvgPool Mean Transpose _Conv2D _Conv2D+Relu", func(m *model) value {
 			x := m.Op("Relu", first(m).Op("BiasAdd", conv(m, m.input(-2, 3, 9, 7), 3, 4), m.weights(4)))
-			x = first(m).With("ksize", []int{1, 1, 2, 3}).With("strides", []int{1, 1, 1, 2}).With("padding", "SAME").Op("MaxPool", x)
+			x = first(m).With("ksize", []int{1, 1, 2, 3}).With("strides", []int{1, 1, 1, 2}).With("padding", "SAME").Op("AvgPool", x)
 			return m.Op("Mean", conv(m, x, 4, 5), m.ints(2, -1))
 		}},
-		example{"transposes", "ConcatV2 Split StridedSlice 2*Transpose 2*_Conv2D", func(m *model) value {
+		example{"transposes", "ConcatV2 Pad Split StridedSlice 2*Transpose 2*_Conv2D", func(m *model) value {
 			x := m.mul(wrapped(m, m.input(-2, 3, 6, 5), 3, 4), m.weights(4, 1, 1))
 			halves := m.With("num_split", 2).Node("Split", m.int(1), x).Outputs()
 			x = m.With("end_mask", 11).Op("StridedSlice", m.concat(1, halves[1], halves[0]), m.ints(0, 0, 1, 0), m.ints(0, 0, 5, 0), m.ints(1, 1, 1, 2))

@@ -256,7 +256,11 @@ func checkExamples(t *testing.T, pass string, matters bool, examples []example) 
 			f := m.build()
 			_, err := m.call(t, f)
 			require.Equal(t, strings.Contains(e.name, "fails"), err != nil, "%v", err)
-			on, off := m.optimised(t, f), m.optimised(t, f, pass)
+			var skipped []string
+			if pass != "fuse-tiny-loops" {
+				skipped = []string{"fuse-tiny-loops"} // It would hide what other passes do inside a loop.
+			}
+			on, off := m.optimised(t, f, skipped...), m.optimised(t, f, append(skipped, pass)...)
 			assert.Equal(t, e.want, outline(on))
 			assert.Equal(t, matters, outline(on) != outline(off) || on.Len() != off.Len(), "without the pass: %s", outline(off))
 			if matters {

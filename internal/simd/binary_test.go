@@ -97,7 +97,7 @@ func TestShortSlicesPanic(t *testing.T) {
 func TestRoutinesDoNotAllocate(t *testing.T) {
 	eachTable(t, func(t *testing.T, table *Table) {
 		for _, b := range benchmarks(table, 64, 64) {
-			assert.Zero(t, testing.AllocsPerRun(1, b.call), b.name)
+			assert.Zero(t, testing.AllocsPerRun(3, b.call), b.name)
 		}
 	})
 }

@@ -26,6 +26,11 @@ func (a *attention) splitHeads(output *labelled) bool {
 		return !isNeeded
 	}
 	result := output.value
+	for _, use := range result.Uses() { // An assertion may read the shape of what is about to be merged away.
+		if use.Node.Is("Shape") {
+			a.readShapeFromOperands(use.Node)
+		}
+	}
 	if user := result.Node.SoleUser(); user != nil && a.isSplitView(user.Output(0), result) {
 		result = user.Output(0)
 	} else if _, ok := rewrite.ConstantShape(a.Of(result)); !ok || output.labels != "htd" {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
@@ -75,7 +76,7 @@ func whyScalar(r *rewrite.Rewriter, n *graph.Node) string {
 	length, isKnown := r.Len(r.Of(n.Input(0))).Value()
 	dtype := n.Input(n.NumInputs() - 1).DType()
 	switch {
-	case !n.Has(opmeta.Elementwise) || isKnown && length < minElements || n.Is("Cast", "SelectV2"):
+	case !n.Has(opmeta.Elementwise) || isKnown && length < minElements || n.Is("Cast", "SelectV2", fused.OpElementwise):
 		return ""
 	case dtype == tensor.Float16 || dtype == tensor.BFloat16:
 		return "it is widened to float32 and rounded again"

@@ -19,9 +19,14 @@ export RAPID_SEED ?= $(SEED)
 # oneDNN's kernels stand in for some of TensorFlow's own, and differ from them on unusual inputs.
 WITH_LIBTENSORFLOW = KFRT_LIBTENSORFLOW=$$(oracle/setup-libtensorflow) TF_ENABLE_ONEDNN_OPTS=0 TF_CPP_MIN_LOG_LEVEL=2
 CACHE := $(or $(KFRT_CACHE),$(HOME)/.cache/kfrt)
+RACE_PYTHON = $$(bench/race/setup)
+RACE_COMMAND = $(RACE_PYTHON) bench/race/race.py --kfrt bin/kfrt
+HEADLINE := resnet50 mobilenet_v2 efficientnet_b0 minilm lstm dlrm
+TRAINED := minilm_16 minilm_128 distilbert vit_base distilgpt2 t5_small whisper_tiny
+SCALED := resnet50 minilm inception_v3 mobilenet_v2
 
 .PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
-.PHONY: race-jpeg race-exports apidiff scaling
+.PHONY: race-jpeg race-exports trained apidiff scaling
 .PHONY: test-clients check-kubernetes check-rollout bench-serve
 
 build: ## bin/kfrt
@@ -53,16 +58,28 @@ bench: microbench race ## Every benchmark
 microbench: ## The Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -benchtime 200ms ./...
 
-race: build ## kfrt beside its peers, with each of THREADS, into docs/performance.md; needs micromamba
-	$$(bench/race/setup) bench/race/zoo.py $(CACHE)/zoo
+race: build ## kfrt beside its peers, with each of THREADS and at full load, into docs/performance.md; needs micromamba
+	$(RACE_PYTHON) bench/race/zoo.py $(CACHE)/zoo
+	$(RACE_PYTHON) bench/race/trained.py $(CACHE)/trained $(TRAINED)
+	mkdir -p $(CACHE)/results
 	for threads in $(THREADS); do \
-		$$(bench/race/setup) bench/race/race.py $(CACHE)/zoo --kfrt bin/kfrt --threads $$threads --save $(CACHE)/race-$$threads.json || exit 1; \
+		$(RACE_COMMAND) $(CACHE)/zoo --threads $$threads --save $(CACHE)/results/$$threads-zoo.json || exit 1; \
+		$(RACE_COMMAND) $(CACHE)/trained $(TRAINED) --threads $$threads --save $(CACHE)/results/$$threads-trained.json || exit 1; \
 	done
-	go run -C bench/report . $(CURDIR)/docs/race.svg $(CURDIR)/docs/performance.md $(THREADS:%=$(CACHE)/race-%.json)
+	$(RACE_COMMAND) $(CACHE)/zoo $(HEADLINE) --full-load --save $(CACHE)/results/load.json
+	go run -C bench/report . $(CURDIR)/docs/race.svg $(CURDIR)/docs/performance.md $(CACHE)/results/*.json
 
-bench-serve: build ## kfrt serve beside KServe, as Markdown, with SERVE_FLAGS such as -duration=1s -overload=10s; needs Linux and micromamba
-	@ls $(SERVED:%=$(CACHE)/zoo/%/want.npz) >/dev/null 2>&1 || $$(bench/race/setup) bench/race/zoo.py $(CACHE)/zoo --saved-only $(SERVED) >&2
-	@go run ./bench/serve -kfrt bin/kfrt -zoo $(CACHE)/zoo -python $$(serving/clients/setup) $(SERVE_FLAGS)
+race-exports: build ## Models as Transformers, Keras 3 and feature columns export them, beside TensorFlow; needs micromamba
+	$(RACE_PYTHON) bench/race/exports.py $(CACHE)/exports --kfrt bin/kfrt
+
+trained: build ## Holds trained models from Hugging Face, and other Transformers architectures, to TensorFlow's answers; needs micromamba
+	$(RACE_PYTHON) bench/race/trained.py $(CACHE)/trained --saved-only
+	$(RACE_PYTHON) bench/race/check.py $(CACHE)/trained --kfrt bin/kfrt
+
+scaling: ## Speed-ups on this machine's cores, and simulated on up to 64; needs micromamba
+	$(RACE_PYTHON) bench/race/zoo.py $(CACHE)/zoo --saved-only $(SCALED)
+	go run ./bench/scaling $(SCALED:%=$(CACHE)/zoo/%)
+	go run ./bench/scaling -simulate $(SCALED:%=$(CACHE)/zoo/%)
 
 race-jpeg: build ## DecodeJpeg beside TensorFlow's, on a photograph of one megapixel; needs micromamba
 	$(PYTHON) bench/pictures/race_jpeg.py --kfrt bin/kfrt

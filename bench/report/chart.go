@@ -20,7 +20,7 @@ func drawChart(path, cpu string, races []race) error {
 	for i, r := range races {
 		var speedUps plotter.Values
 		for _, model := range models {
-			speedUps = append(speedUps, r.speedUp(model))
+			speedUps = append(speedUps, r.Workloads[model].SpeedUp)
 		}
 		bars, err := plotter.NewBarChart(speedUps, barWidth)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/cpuid/v2"
@@ -49,12 +50,14 @@ func report(chartPath, docPath string, resultPaths []string) error {
 		return fmt.Errorf("%s lacks the marks %q and %q", docPath, startMark, endMark)
 	}
 	cpu := fmt.Sprintf("%s (family %d, model %d)", cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model)
-	if err := drawChart(chartPath, cpu, races); err != nil {
+	races = merge(races)
+	if err := drawChart(chartPath, cpu, slices.DeleteFunc(slices.Clone(races), func(r race) bool { return r.FullLoad })); err != nil {
 		return err
 	}
 	tables := "CPU: " + cpu + ".\n"
 	for _, r := range races {
 		tables += "\n" + r.table()
 	}
+	tables += "\n" + races[0].costTable()
 	return os.WriteFile(docPath, []byte(before+startMark+tables+endMark+after), 0o644)
 }

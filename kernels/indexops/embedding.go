@@ -44,6 +44,7 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	sums, rows, points := tensor.Flat[float32](out), tensor.Flat[float32](table), tensor.Flat[int64](indices)
 	clear(sums)
+	fetchRows(rows, tensor.Flat[int64](ids), width)
 	for i, id := range tensor.Flat[int64](ids) {
 		switch row := points[2*i]; {
 		case id < 0:
@@ -62,6 +63,18 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	return nil
 }
 
+// fetchRows reads one value of each row that the ids name. The loop is so short that many misses of the cache overlap.
+//
+//go:noinline
+func fetchRows(table []float32, ids []int64, width int) (unused uint32) {
+	for _, id := range ids {
+		if at := uint64(id) * uint64(width); at < uint64(len(table)) {
+			unused |= math.Float32bits(table[at])
+		}
+	}
+	return unused
+}
+
 // minVectorRow is the width from which a call of a vector routine pays.
 const minVectorRow = 24
 
@@ -70,7 +83,12 @@ func (k *sparseEmbedding) add(sum, row []float32) {
 		k.vector.Add.Vectors(sum, sum, row)
 		return
 	}
-	row = row[:len(sum)]
+	for ; len(sum) >= 4 && len(row) >= 4; sum, row = sum[4:], row[4:] {
+		sum[0] += row[0]
+		sum[1] += row[1]
+		sum[2] += row[2]
+		sum[3] += row[3]
+	}
 	for i := range sum {
 		sum[i] += row[i]
 	}

@@ -17,7 +17,8 @@ const (
 
 // keyIndex gives each distinct key a slot, in which its place in a record is noted.
 type keyIndex struct {
-	keys []string
+	keys        []string
+	contextKeys int
 	// slots holds the slot of each of keys.
 	slots                   []int
 	contextSlots, listSlots map[string]int
@@ -25,7 +26,7 @@ type keyIndex struct {
 
 // newKeyIndex takes the keys of the context, and then those of the feature lists.
 func newKeyIndex(keys []string, contextKeys int) *keyIndex {
-	x := &keyIndex{keys: slices.Clone(keys), contextSlots: map[string]int{}, listSlots: map[string]int{}}
+	x := &keyIndex{keys: slices.Clone(keys), contextKeys: contextKeys, contextSlots: map[string]int{}, listSlots: map[string]int{}}
 	for i, key := range keys {
 		slotOf := x.contextSlots
 		if i >= contextKeys {
@@ -45,7 +46,8 @@ type places []int
 func (p places) at(slot int) span { return span{p[2*slot], p[2*slot+1]} }
 
 // locate fills in where the record has each key. As in any protobuf message, the last of equal keys wins.
-func (x *keyIndex) locate(found places, record string) error {
+// following is the caller's to keep from record to record: see [slotFinder].
+func (x *keyIndex) locate(found places, record string, following []int) error {
 	clear(found)
 	fields := readFields(record, span{0, len(record)})
 	for fields.next() {
@@ -53,9 +55,9 @@ func (x *keyIndex) locate(found places, record string) error {
 		switch {
 		case fields.wireType != protowire.BytesType:
 		case fields.number == contextField:
-			err = locateEntries(found, x.contextSlots, readFields(record, fields.body))
+			err = locateEntries(found, slotFinder{x.contextSlots, x.keys[:x.contextKeys], following, 0}, readFields(record, fields.body))
 		case fields.number == listsField && len(x.listSlots) > 0:
-			err = locateEntries(found, x.listSlots, readFields(record, fields.body))
+			err = locateEntries(found, slotFinder{slotOf: x.listSlots}, readFields(record, fields.body))
 		}
 		if err != nil {
 			return err
@@ -64,26 +66,74 @@ func (x *keyIndex) locate(found places, record string) error {
 	return fields.err()
 }
 
-func locateEntries(found places, slotOf map[string]int, entries fieldReader) error {
-	for entries.nextMessage(repeatedField) {
-		key := ""
-		value := span{entries.body.end, entries.body.end}
-		entry := readFields(entries.record, entries.body)
-		for entry.next() {
-			switch {
-			case entry.wireType != protowire.BytesType:
-			case entry.number == keyField:
-				key = entry.text()
-			case entry.number == valueField:
-				value = entry.body
+// slotFinder spares most look-ups by guessing that a key follows the same one as in the record before.
+type slotFinder struct {
+	slotOf map[string]int
+	// keys is by slot, or empty for no guessing. following holds the slot that last followed each.
+	keys      []string
+	following []int
+	previous  int
+}
+
+func (f *slotFinder) find(key string) (slot int, ok bool) {
+	if len(f.keys) == 0 {
+		slot, ok = f.slotOf[key]
+		return slot, ok
+	}
+	slot = f.following[f.previous]
+	if f.keys[slot] != key {
+		if slot, ok = f.slotOf[key]; !ok {
+			return 0, false
+		}
+		f.following[f.previous] = slot
+	}
+	f.previous = slot
+	return slot, true
+}
+
+func locateEntries(found places, slots slotFinder, entries fieldReader) error {
+	for {
+		key, value, ok := entries.nextShortEntry()
+		if !ok {
+			if !entries.nextMessage(repeatedField) {
+				return entries.err()
+			}
+			var err error
+			if key, value, err = readEntry(readFields(entries.record, entries.body)); err != nil {
+				return err
 			}
 		}
-		if entry.isMalformed {
-			return entry.err()
-		}
-		if slot, ok := slotOf[key]; ok {
+		if slot, ok := slots.find(key); ok {
 			found[2*slot], found[2*slot+1] = value.start, value.end
 		}
 	}
-	return entries.err()
+}
+
+// nextShortEntry reads an entry of a map at once, if it is as every writer makes a short one.
+func (r *fieldReader) nextShortEntry() (key string, value span, ok bool) {
+	entry, ok := shortField(r.record, r.rest, repeatedField)
+	if !ok {
+		return "", span{}, false
+	}
+	name, hasKey := shortField(r.record, entry, keyField)
+	value, hasValue := shortField(r.record, span{name.end, entry.end}, valueField)
+	if !hasKey || !hasValue || value.end != entry.end {
+		return "", span{}, false
+	}
+	r.rest.start = entry.end
+	return r.record[name.start:name.end], value, true
+}
+
+func readEntry(entry fieldReader) (key string, value span, err error) {
+	value = span{entry.rest.end, entry.rest.end}
+	for entry.next() {
+		switch {
+		case entry.wireType != protowire.BytesType:
+		case entry.number == keyField:
+			key = entry.text()
+		case entry.number == valueField:
+			value = entry.body
+		}
+	}
+	return key, value, entry.err()
 }

@@ -90,3 +90,13 @@ func (r *fieldReader) err() error {
 	}
 	return nil
 }
+
+// shortField returns the body of the field at the start of within, if it has this number and fewer than 128 bytes.
+func shortField(record string, within span, number protowire.Number) (body span, ok bool) {
+	if within.end-within.start < 2 || record[within.start] != byte(number<<3)|byte(protowire.BytesType) {
+		return within, false
+	}
+	size := int(record[within.start+1])
+	body = span{within.start + 2, within.start + 2 + size}
+	return body, size < 0x80 && body.end <= within.end
+}

@@ -84,7 +84,9 @@ def table_of_strings() -> tf.Tensor:
     table = tf.raw_ops.MutableHashTableV2(key_dtype=tf.int32, value_dtype=tf.string)
 
     def insert(key: tf.Tensor) -> tf.Tensor:
-        with tf.control_dependencies([tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=key, values=text + tf.as_string(key))]):
+        with tf.control_dependencies(
+            [tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=key, values=text + tf.as_string(key))]
+        ):
             return key + 1
 
     return repeated(insert, tf.constant(0))

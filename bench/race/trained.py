@@ -52,7 +52,9 @@ def distilbert() -> Workload:
 
 
 def classifier(name: str) -> Workload:
-    return called(hf.TFAutoModelForImageClassification.from_pretrained(name), {"pixel_values": waves(1, 3, 224, 224)}, "logits", 1)
+    return called(
+        hf.TFAutoModelForImageClassification.from_pretrained(name), {"pixel_values": waves(1, 3, 224, 224)}, "logits", 1
+    )
 
 
 def distilgpt2() -> Workload:

@@ -71,7 +71,9 @@ def filter_gradient(d: Draw) -> Cases:
     dims = 3 if "3D" in d.op else 2
     for padding, stride in (("VALID", 1), ("SAME", 1), ("SAME", 2), ("VALID", 3)):
         graph = _gradients(partial(raw, forward, strides=[1, *[stride] * dims, 1], padding=padding))
-        yield case(f"{padding}_{stride}", d.floats(2, *range(5, 5 + dims), 3), d.floats(*[3] * dims, 3, 2), graph=graph, atol=2e-4)
+        yield case(
+            f"{padding}_{stride}", d.floats(2, *range(5, 5 + dims), 3), d.floats(*[3] * dims, 3, 2), graph=graph, atol=2e-4
+        )
 
 
 @op("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
@@ -84,4 +86,14 @@ def batch_norm_gradient(d: Draw) -> Cases:
         def graph(*inputs: Any, **attrs: Any) -> Any:
             return raw(d.op, *inputs, **attrs)[:3]
 
-        yield case(f"training_{training}", d.floats(*x.shape), x, d.floats(5), *moments, *spare, graph=graph, is_training=training, atol=1e-4)
+        yield case(
+            f"training_{training}",
+            d.floats(*x.shape),
+            x,
+            d.floats(5),
+            *moments,
+            *spare,
+            graph=graph,
+            is_training=training,
+            atol=1e-4,
+        )

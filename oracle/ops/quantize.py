@@ -19,7 +19,17 @@ def quantize(d: Draw) -> Cases:
 
     for dtype, mode in itertools.product(STORAGE, MODES):
         yield case(f"{dtype.name}_{mode}", d.floats(3, 11), -1.5, 1.75, graph=graph, T=dtype, mode=mode)
-    yield case("per_axis", d.floats(4, 3), [-1.0, -2.0, 0.0], [1.0, 0.5, 3.0], graph=graph, T=tf.qint8, mode="SCALED", axis=1, narrow_range=True)
+    yield case(
+        "per_axis",
+        d.floats(4, 3),
+        [-1.0, -2.0, 0.0],
+        [1.0, 0.5, 3.0],
+        graph=graph,
+        T=tf.qint8,
+        mode="SCALED",
+        axis=1,
+        narrow_range=True,
+    )
     yield case("range_reversed", d.floats(3), 1.0, -1.0, graph=graph, T=tf.quint8, error=INVALID)
 
 
@@ -32,4 +42,14 @@ def dequantize(d: Draw) -> Cases:
         levels = d.ints(3, 11, dtype=storage.as_numpy_dtype, low=storage.min, high=storage.max + 1)
         yield case(f"{dtype.name}_{mode}", levels, -1.5, 1.75, graph=graph, source=dtype, mode=mode)
     levels = d.ints(4, 3, dtype="i1", low=-127, high=128)
-    yield case("per_axis", levels, [-1.0, -2.0, 0.0], [1.0, 0.5, 3.0], graph=graph, source=tf.qint8, mode="SCALED", axis=1, narrow_range=True)
+    yield case(
+        "per_axis",
+        levels,
+        [-1.0, -2.0, 0.0],
+        [1.0, 0.5, 3.0],
+        graph=graph,
+        source=tf.qint8,
+        mode="SCALED",
+        axis=1,
+        narrow_range=True,
+    )

@@ -20,7 +20,10 @@ def feature_columns(fc: Any) -> list[Any]:
     known = fc.categorical_column_with_vocabulary_list("known", FRUIT[:3])  # Other words get the id -1.
     shop, day = fc.categorical_column_with_hash_bucket("shop", 17), fc.categorical_column_with_identity("day", 7)
     band = fc.bucketized_column(fc.numeric_column("size", default_value=0.0), [-0.5, 0.0, 0.8])
-    columns = [fc.embedding_column(column, width, combiner) for column, width, combiner in zip([fruit, known, shop], [3, 8, 20], COMBINERS)]
+    columns = [
+        fc.embedding_column(column, width, combiner)
+        for column, width, combiner in zip([fruit, known, shop], [3, 8, 20], COMBINERS)
+    ]
     for combiner in COMBINERS:
         words = fc.categorical_column_with_vocabulary_list(combiner, FRUIT[:5])
         columns.append(fc.embedding_column(fc.weighted_categorical_column(words, f"{combiner}_weight"), 4, combiner))
@@ -50,7 +53,10 @@ def column_calls() -> list[Call]:
 def ranker_columns_v2() -> list[Call]:
     columns = feature_columns(tf.feature_column)
     layer, spec = tf.keras.layers.DenseFeatures(columns), tf.feature_column.make_parse_example_spec(columns)
-    save(layer, serving_default=takes(Spec([None], tf.string))(lambda examples: {"features": layer(tf.io.parse_example(examples, spec))}))
+    save(
+        layer,
+        serving_default=takes(Spec([None], tf.string))(lambda examples: {"features": layer(tf.io.parse_example(examples, spec))}),
+    )
     return column_calls()
 
 
@@ -82,16 +88,29 @@ def ranker_sparse_lookups() -> list[Call]:
 
     def call(name: str, signature: str, rows: list[int], ids: list[int], weights: list[float], fails: bool = False) -> Call:
         indices = np.array([[row, i] for i, row in enumerate(rows)], np.int64).reshape(-1, 2)
-        inputs = {"indices": indices, "ids": np.array(ids, np.int64), "weights": np.array(weights, np.float32), "shape": np.array([5, 9])}
+        inputs = {
+            "indices": indices,
+            "ids": np.array(ids, np.int64),
+            "weights": np.array(weights, np.float32),
+            "shape": np.array([5, 9]),
+        }
         return Call(f"{signature}_{name}", inputs, signature, fails=fails)
 
     save(table, safe=safe, plain=plain)
-    calls = [call("unsorted", "safe", [3, 0, 3, 1], [1, 2, 3, 4], [1, 2, 3, 4]), call("unsorted", "plain", [3, 0], [1, 2], [1, 2], True),
-             call("pruned", "safe", [0, 0, 1, 2, 2, 4], [-1, 2, -5, 3, 4, 8], [1, 2, 3, 0, -1, np.nan]),
-             call("negative_id", "plain", [0], [-1], [1], True), call("row_past_the_shape", "safe", [5], [1], [1], True)]
+    calls = [
+        call("unsorted", "safe", [3, 0, 3, 1], [1, 2, 3, 4], [1, 2, 3, 4]),
+        call("unsorted", "plain", [3, 0], [1, 2], [1, 2], True),
+        call("pruned", "safe", [0, 0, 1, 2, 2, 4], [-1, 2, -5, 3, 4, 8], [1, 2, 3, 0, -1, np.nan]),
+        call("negative_id", "plain", [0], [-1], [1], True),
+        call("row_past_the_shape", "safe", [5], [1], [1], True),
+    ]
     for signature in ("safe", "plain"):
-        calls += [call("gaps", signature, [1, 1, 1, 3], [4, 0, 4, 8], [0.5, 2, 1, 3]), call("empty", signature, [], [], []),
-                  call("weights_cancel", signature, [0, 0, 1], [1, 2, 3], [1, -1, 0]), call("id_past_the_table", signature, [0], [9], [1], True)]
+        calls += [
+            call("gaps", signature, [1, 1, 1, 3], [4, 0, 4, 8], [0.5, 2, 1, 3]),
+            call("empty", signature, [], [], []),
+            call("weights_cancel", signature, [0, 0, 1], [1, 2, 3], [1, -1, 0]),
+            call("id_past_the_table", signature, [0], [9], [1], True),
+        ]
     return calls
 
 
@@ -99,7 +118,9 @@ def ranker_keras_layers() -> list[Call]:
     layers = tf.keras.layers
     inputs = {name: layers.Input([1], name=name) for name in ["age", "height", "price", "views"]}
     parts = [layers.Normalization(mean=0.1 * (i + 1), variance=i + 2)(x) for i, x in enumerate(inputs.values())]
-    inputs |= {name: layers.Input([length], name=name, dtype=tf.string) for name, length in [("fruit", 1), ("shop", 1), ("basket", 3)]}
+    inputs |= {
+        name: layers.Input([length], name=name, dtype=tf.string) for name, length in [("fruit", 1), ("shop", 1), ("basket", 3)]
+    }
     parts += [
         layers.Flatten()(layers.Embedding(5, 4)(layers.StringLookup(vocabulary=FRUIT[:4])(inputs["fruit"]))),
         layers.GlobalAveragePooling1D()(layers.Embedding(11, 6)(layers.Hashing(11)(inputs["basket"]))),
@@ -112,7 +133,9 @@ def ranker_keras_layers() -> list[Call]:
     model = tf.keras.Model(inputs, layers.Concatenate()(parts))
     specs = {name: Spec(x.shape, x.dtype, name) for name, x in inputs.items()}
     save(model, serving_default=tf.function(lambda x: {"features": model(x)}, input_signature=[specs]))
-    return batches(lambda n: {k: pick(FRUIT, n, x.shape[1]) if x.dtype == tf.string else normal(n, 1) for k, x in inputs.items()}, (1, 9))
+    return batches(
+        lambda n: {k: pick(FRUIT, n, x.shape[1]) if x.dtype == tf.string else normal(n, 1) for k, x in inputs.items()}, (1, 9)
+    )
 
 
 BUILDERS: dict[str, Builder] = {

@@ -4,6 +4,7 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/matrix"
+	"github.com/kfrt/kfrt/internal/qmatrix"
 	"github.com/kfrt/kfrt/kernels/internal/gemm"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
 	"github.com/kfrt/kfrt/status"
@@ -15,6 +16,8 @@ func init() { fallback.RegisterKernel(fused.OpBlockMatMul, newBlockMatMul) }
 type blockMatMul struct {
 	fused.BlockMatMul
 	kernels *matrix.Kernels
+	// packed is there if the weights are constant, and the kernels take their blocks.
+	packed *narrowWeights
 }
 
 func newBlockMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
@@ -25,7 +28,38 @@ func newBlockMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error)
 	if op.Bits != 4 && op.Bits != 8 || op.BlockSize%(8/op.Bits) != 0 {
 		return nil, status.Errorf(status.InvalidArgument, "weights must have 4 or 8 bits and blocks whole bytes, got %d of %d bits", op.BlockSize, op.Bits)
 	}
-	return &blockMatMul{op, matrix.For(kernelkit.Table(c))}, nil
+	k := &blockMatMul{BlockMatMul: op, kernels: matrix.For(kernelkit.Table(c))}
+	if op.BlockSize%2 == 0 && op.Depth > 0 {
+		k.packed = prepare(c, k.pack, blockInputs...).constant
+	}
+	return k, nil
+}
+
+var blockInputs = []int{fused.WeightsInput, fused.BlockScalesInput, fused.BlockZerosInput}
+
+type blocksKey struct{ fused.BlockMatMul }
+
+func (k *blockMatMul) pack(s source) (*narrowWeights, error) {
+	w, err := k.readWeights(s.input(fused.WeightsInput), s.input(fused.BlockScalesInput), s.input(fused.BlockZerosInput))
+	if err != nil {
+		return nil, err
+	}
+	s.construction.DropInput(fused.BlockScalesInput)
+	s.construction.DropInput(fused.BlockZerosInput)
+	return shared(s, blocksKey{k.BlockMatMul}, blockInputs, func() *narrowWeights {
+		form := qmatrix.Narrow{Bits: k.Bits, Depth: k.Depth, Cols: w.cols, BlockSize: k.BlockSize}
+		return packNarrow(s, form, w.level, func(block, col int) (float32, float32) { return w.scales[col*w.blocks+block], w.zero(block, col) })
+	}), nil
+}
+
+// output checks the data, and allocates the product.
+func (k *blockMatMul) output(ctx *fallback.OpKernelContext, cols int) ([]float32, error) {
+	a := ctx.Input(fused.DataInput)
+	if a.Rank() == 0 || a.Dim(-1) != k.Depth {
+		return nil, status.Errorf(status.InvalidArgument, "cannot multiply a tensor of shape %s by weights of depth %d", a.Shape(), k.Depth)
+	}
+	var dims [6]int
+	return kernelkit.Output[float32](ctx, 0, append(append(dims[:0], a.Shape()[:a.Rank()-1]...), cols)...)
 }
 
 // blockWeights is the checked inputs that make up the weights.
@@ -78,16 +112,23 @@ func (w *blockWeights) at(row, col int) float32 {
 }
 
 func (k *blockMatMul) Compute(ctx *fallback.OpKernelContext) error {
+	if k.packed == nil {
+		return k.computeWidened(ctx)
+	}
+	out, err := k.output(ctx, k.packed.Cols)
+	if err != nil || len(out) == 0 {
+		return err
+	}
+	return k.packed.multiply(ctx, k.kernels, out, gemm.Epilogue{})
+}
+
+// computeWidened first turns all the weights into floats.
+func (k *blockMatMul) computeWidened(ctx *fallback.OpKernelContext) error {
 	w, err := k.readWeights(ctx.Input(fused.WeightsInput), ctx.Input(fused.BlockScalesInput), ctx.Input(fused.BlockZerosInput))
 	if err != nil {
 		return err
 	}
-	a := ctx.Input(fused.DataInput)
-	if a.Rank() == 0 || a.Dim(-1) != k.Depth {
-		return status.Errorf(status.InvalidArgument, "cannot multiply a tensor of shape %s by weights of depth %d", a.Shape(), k.Depth)
-	}
-	leading := a.Shape()[:a.Rank()-1]
-	out, err := kernelkit.Output[float32](ctx, 0, append(kernelkit.CopyShape(leading...), w.cols)...)
+	out, err := k.output(ctx, w.cols)
 	if err != nil || len(out) == 0 {
 		return err
 	}
@@ -98,5 +139,6 @@ func (k *blockMatMul) Compute(ctx *fallback.OpKernelContext) error {
 	for i := range wide {
 		wide[i] = w.at(i/w.cols, i%w.cols)
 	}
-	return gemm.Multiply(ctx, k.kernels, out, gemm.RowMajor(tensor.Flat[float32](a), leading.Len(), k.Depth), gemm.RowMajor(wide, k.Depth, w.cols))
+	a := gemm.RowMajor(tensor.Flat[float32](ctx.Input(fused.DataInput)), len(out)/w.cols, k.Depth)
+	return gemm.Multiply(ctx, k.kernels, out, a, gemm.RowMajor(wide, k.Depth, w.cols))
 }

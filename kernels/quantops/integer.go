@@ -1,96 +1,182 @@
 package quantops
 
 import (
+	"cmp"
+	"math"
+	"slices"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/fused"
-	"github.com/kfrt/kfrt/kernels/internal/broadcast"
+	"github.com/kfrt/kfrt/internal/qmatrix"
+	"github.com/kfrt/kfrt/internal/window"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/qgemm"
 	"github.com/kfrt/kfrt/opmeta"
-	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 func init() {
-	fallback.RegisterKernel(fused.OpIntegerMatMul, func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-		return newIntegerProduct(c, "BatchMatMulV2", opmeta.Attrs{}, true)
-	})
-	fallback.RegisterKernel(fused.OpIntegerConv, func(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
-		op, err := fused.Read[fused.IntegerConv](c.Attrs())
-		if err != nil {
-			return nil, err
+	fallback.RegisterKernel(fused.OpIntegerMatMul, newIntegerMatMul)
+	fallback.RegisterKernel(fused.OpIntegerConv, newIntegerConv)
+}
+
+// columnZeros returns the zero points of weights as [signedLevels] makes them. It reports false unless there is at
+// most one, or one for each column.
+func columnZeros(zero *tensor.Tensor, rank, cols int) ([]int8, bool) {
+	zeros := signedLevels(zero)
+	switch {
+	case len(zeros) == 0 && zero.DType() == tensor.Uint8:
+		return slices.Repeat([]int8{math.MinInt8}, cols), true
+	case len(zeros) <= 1:
+		return slices.Repeat(zeros, cols), true
+	}
+	return zeros, len(zeros) == cols && zero.Dim(-1) == cols && zero.Rank() <= rank
+}
+
+// integerInput returns the levels of the data from an offset on, with its first zero point.
+func integerInput(ctx *fallback.OpKernelContext, offset int) qgemm.Input {
+	x := ctx.Input(fused.DataInput)
+	in := qgemm.Input{Levels: x.Bytes()[offset:], IsSigned: x.DType() == tensor.Int8}
+	if zero := ctx.Input(fused.DataZeroInput); zero.Len() > 0 {
+		in.Zero = unsignedLevel(zero, 0)
+	} else if in.IsSigned {
+		in.Zero = 128
+	}
+	return in
+}
+
+// unsignedLevel returns an element of a uint8 tensor, or one of an int8 tensor plus 128.
+func unsignedLevel(t *tensor.Tensor, i int) uint8 {
+	if t.DType() == tensor.Int8 {
+		return t.Bytes()[i] ^ 0x80
+	}
+	return t.Bytes()[i]
+}
+
+func intoSums(sums []int32) qgemm.Output {
+	return qgemm.Output{Destination: qmatrix.Destination{Sums: sums}}
+}
+
+// integerMatMul runs in 8 bits unless the batches or the zero points broadcast in some rare way.
+type integerMatMul struct {
+	general *centeredProduct
+	// constant is there if the weights are a constant matrix.
+	constant *qgemm.Layer
+}
+
+func newIntegerMatMul(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	general, err := newCenteredProduct(c, "BatchMatMulV2", opmeta.Attrs{}, true)
+	k := &integerMatMul{general: general}
+	if b := c.ConstantInput(fused.WeightsInput); b != nil && b.Rank() == 2 && b.Len() > 0 {
+		k.constant = constantLayer(c, qmatrix.Layout{Taps: 1, Run: b.Dim(0), Cols: b.Dim(1)})
+	}
+	return k, err
+}
+
+// constantLayer packs constant weights, if their zero points are constant too and suit the columns.
+func constantLayer(c *fallback.OpKernelConstruction, layout qmatrix.Layout) *qgemm.Layer {
+	zero := c.ConstantInput(fused.WeightsZeroInput)
+	if zero == nil {
+		return nil
+	}
+	zeros, ok := columnZeros(zero, c.ConstantInput(fused.WeightsInput).Rank(), layout.Cols)
+	if !ok {
+		return nil
+	}
+	return qgemm.NewLayer(source{c.ConstantInput, c, integerKernels(c.Host())}.pack(layout), zeros, nil, nil)
+}
+
+func (k *integerMatMul) Compute(ctx *fallback.OpKernelContext) error {
+	a := ctx.Input(fused.DataInput)
+	b := ctx.Input(fused.WeightsInput)
+	if !isPlainProduct(a, b, ctx.Input(fused.DataZeroInput)) {
+		return k.general.Compute(ctx)
+	}
+	layout := qmatrix.Layout{Taps: 1, Run: b.Dim(-2), Cols: b.Dim(-1)}
+	var weights, zeros []int8
+	if k.constant == nil {
+		var ok bool
+		zeros, ok = columnZeros(ctx.Input(fused.WeightsZeroInput), b.Rank(), layout.Cols)
+		if !ok {
+			return k.general.Compute(ctx)
 		}
-		return newIntegerProduct(c, "Conv2D", fused.Attrs(op), false)
-	})
-}
-
-// integerProduct takes the zero points out of both operands, and runs an op on the int32 differences.
-type integerProduct struct {
-	inner *fallback.Kernel
-	// hasRowZeros allows the data more than one zero point.
-	hasRowZeros bool
-}
-
-func newIntegerProduct(c *fallback.OpKernelConstruction, op string, attrs opmeta.Attrs, hasRowZeros bool) (fallback.OpKernel, error) {
-	attrs.Set("T", tensor.Int32)
-	inner, err := c.NewKernel(fallback.Node{Name: c.Name(), Op: op, Attrs: attrs})
-	return &integerProduct{inner, hasRowZeros}, err
-}
-
-func (k *integerProduct) Compute(ctx *fallback.OpKernelContext) error {
-	dataZero := ctx.Input(fused.DataZeroInput)
-	if !k.hasRowZeros && dataZero.Len() > 1 {
-		return status.Errorf(status.InvalidArgument, "the input must have one zero point, got shape %s", dataZero.Shape())
+		weights = signedLevels(b)
 	}
-	zeroShape := kernelkit.CopyShape(dataZero.Shape()...)
-	if len(zeroShape) == 1 {
-		zeroShape = append(zeroShape, 1)
-	}
-	a, err := centered(ctx, ctx.Input(fused.DataInput), dataZero, zeroShape)
-	if err != nil {
-		return err
-	}
-	weightsZero := ctx.Input(fused.WeightsZeroInput)
-	b, err := centered(ctx, ctx.Input(fused.WeightsInput), weightsZero, weightsZero.Shape())
-	if err != nil {
-		return err
-	}
-	sums, err := ctx.Call(k.inner, a, b)
-	if err == nil {
-		ctx.SetOutput(0, sums[0])
+	var dims [6]int
+	sums, err := kernelkit.Output[int32](ctx, 0, append(append(dims[:0], a.Shape()[:a.Rank()-1]...), layout.Cols)...)
+	size := layout.Run * layout.Cols
+	batches := b.Len() / size
+	rows := a.Len() / layout.Run / batches
+	for batch := 0; batch < batches && err == nil; batch++ {
+		w := k.constant
+		if w == nil {
+			w = qgemm.NewLayer(qgemm.Pack(integerKernels(ctx.Host()), nil, weights[batch*size:], layout), zeros, nil, nil)
+		}
+		err = cmp.Or(ctx.Context().Err(), multiplyRows(ctx, w, batch*rows, rows, sums))
 	}
 	return err
 }
 
-// centered returns x less its zero points, which are seen in a shape.
-func centered(ctx *fallback.OpKernelContext, x, zero *tensor.Tensor, zeroShape tensor.Shape) (*tensor.Tensor, error) {
-	if zero.Len() <= 1 {
-		zeroShape = nil
+// isPlainProduct reports whether the operands suit each other, b is one matrix or one for each of a's, and a's zero
+// points are at most a vector.
+func isPlainProduct(a, b, aZero *tensor.Tensor) bool {
+	if a.Rank() < 2 || b.Rank() < 2 || a.Len() == 0 || b.Len() == 0 || a.Dim(-1) != b.Dim(-2) {
+		return false
 	}
-	plan, err := broadcast.NewPlan(ctx, x.Shape(), zeroShape)
-	if err != nil || !plan.Shape().Equal(x.Shape()) {
-		return nil, status.Errorf(status.InvalidArgument, "zero points of shape %s do not suit an operand of shape %s", zero.Shape(), x.Shape())
+	// Smaller matrices of a batch are not worth packing.
+	const minBatchedLen = 256
+	isBatched := a.Shape()[:a.Rank()-2].Equal(b.Shape()[:b.Rank()-2]) && b.Dim(-1)*b.Dim(-2) >= minBatchedLen
+	return (b.Rank() == 2 || isBatched) && (aZero.Len() <= 1 || aZero.Rank() == 1 && aZero.Len() == a.Dim(-2))
+}
+
+func multiplyRows(ctx *fallback.OpKernelContext, w *qgemm.Layer, first, rows int, sums []int32) error {
+	a, err := w.Matrix(ctx, integerInput(ctx, first*w.Run), rows)
+	if err != nil {
+		return err
 	}
-	out, err := ctx.AllocateTemp(tensor.Int32, x.Shape())
+	if zeros := ctx.Input(fused.DataZeroInput); zeros.Len() > 1 {
+		for i := range a.Rows {
+			a.Rows[i].Zero = int32(unsignedLevel(zeros, i%zeros.Len()))
+		}
+	}
+	return w.Multiply(ctx, a, intoSums(sums[first*w.Cols:]))
+}
+
+// integerConv runs in 8 bits if the filter is constant and has no groups.
+type integerConv struct {
+	general  *centeredProduct
+	spec     window.Spec
+	constant *qgemm.Layer
+}
+
+func newIntegerConv(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
+	op, err := fused.Read[fused.IntegerConv](c.Attrs())
 	if err != nil {
 		return nil, err
 	}
-	if x.DType() == tensor.Int8 {
-		center(tensor.Flat[int32](out), tensor.Flat[int8](x), tensor.Flat[int8](zero), plan)
-	} else {
-		center(tensor.Flat[int32](out), tensor.Flat[uint8](x), tensor.Flat[uint8](zero), plan)
+	k := &integerConv{spec: op.Window}
+	k.general, err = newCenteredProduct(c, "Conv2D", fused.Attrs(op), false)
+	if filter := c.ConstantInput(fused.WeightsInput); filter != nil && checkFilter(filter.Shape()) == nil {
+		k.constant = constantLayer(c, qmatrix.FilterLayout(filter.Shape(), k.spec.Dilations[window.Width]))
 	}
-	return out, nil
+	return k, err
 }
 
-func center[T int8 | uint8](dst []int32, src, zeros []T, plan *broadcast.Plan) {
-	var zero T
-	if len(zeros) == 1 {
-		zero = zeros[0]
+func (k *integerConv) Compute(ctx *fallback.OpKernelContext) error {
+	if k.constant == nil || ctx.Input(fused.DataZeroInput).Len() > 1 {
+		return k.general.Compute(ctx)
 	}
-	for i, x := range src {
-		if len(zeros) > 1 {
-			zero = zeros[plan.Offset(1, i)]
-		}
-		dst[i] = int32(x) - int32(zero)
+	g, err := resolve(&k.spec, ctx.Input(fused.DataInput).Shape(), ctx.Input(fused.WeightsInput).Shape())
+	if err != nil {
+		return k.general.Compute(ctx)
 	}
+	sums, err := kernelkit.Output[int32](ctx, 0, g.Batch, g.Height.Out, g.Width.Out, k.constant.Cols)
+	if err != nil || len(sums) == 0 {
+		return err
+	}
+	a, err := k.constant.Images(ctx, integerInput(ctx, 0), &g)
+	if err != nil {
+		return err
+	}
+	return k.constant.Multiply(ctx, a, intoSums(sums))
 }

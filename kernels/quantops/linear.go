@@ -20,7 +20,6 @@ func init() {
 	registerLinear[int16]()
 	registerLinear[uint16]()
 	registerLinear[int32]()
-	fallback.RegisterKernel(fused.OpDynamicQuantize, fallback.FactoryOf(dynamicQuantize))
 }
 
 func registerLinear[T level]() {
@@ -131,6 +130,9 @@ func (k *quantize[T]) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	c.floats = tensor.Flat[float32](ctx.Input(fused.DataInput))
 	c.levels = tensor.Flat[T](out)
+	if len(c.scales) == 1 && k.highest-k.lowest == math.MaxUint8 && out.DType().Size() == 1 {
+		return quantizeBytes(ctx, out, c.floats, c.scales[0], byte(c.zero(0)))
+	}
 	return fallback.Parallel(ctx, out.Len(), loopCost, quantizeJob[T]{c, k.lowest, k.highest})
 }
 
@@ -172,6 +174,9 @@ func (k *dequantize[T]) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	c.levels = tensor.Flat[T](ctx.Input(fused.DataInput))
 	c.floats = tensor.Flat[float32](out)
+	if x := ctx.Input(fused.DataInput); len(c.scales) == 1 && x.DType().Size() == 1 {
+		return dequantizeBytes(ctx, c.floats, x, c.scales[0], byte(c.zero(0)))
+	}
 	return fallback.Parallel(ctx, out.Len(), loopCost, dequantizeJob[T]{c})
 }
 
@@ -185,33 +190,4 @@ func (j dequantizeJob[T]) Run(_, lo, hi int) {
 			j.floats[lo] = float32(int64(j.levels[lo])-zero) * j.scales[scale]
 		}
 	}
-}
-
-func dynamicQuantize(ctx *fallback.OpKernelContext) error {
-	x := ctx.Input(fused.DataInput)
-	floats := tensor.Flat[float32](x)
-	var low, high float32
-	for _, value := range floats {
-		if value < low {
-			low = value
-		}
-		if value > high {
-			high = value
-		}
-	}
-	scale := float32(1)
-	if high > low {
-		scale = (high - low) / math.MaxUint8
-	}
-	var zero [1]uint8
-	roundLevels(zero[:], []float32{-low}, scale, 0, 0, math.MaxUint8)
-	levels, err := kernelkit.Output[uint8](ctx, 0, x.Shape()...)
-	if err != nil {
-		return err
-	}
-	roundLevels(levels, floats, scale, float64(zero[0]), 0, math.MaxUint8)
-	if err := kernelkit.SetScalar(ctx, 1, scale); err != nil {
-		return err
-	}
-	return kernelkit.SetScalar(ctx, 2, zero[0])
 }

@@ -21,6 +21,7 @@ var amd64Ops = map[vectorOp]constructor{
 	opAnd: x86.VANDPS, opOr: x86.VORPS, opXor: x86.VXORPS, opAddBits: x86.VPADDD, opSubBits: x86.VPSUBD,
 	opShiftLeft: x86.VPSLLD, opShiftRight: x86.VPSRLD, opShiftRightSigned: x86.VPSRAD,
 	opSqrt: x86.VSQRTPS, opToInt: x86.VCVTTPS2DQ, opToFloat: x86.VCVTDQ2PS, opScale: x86.VSCALEFPS,
+	opRoundToInt: x86.VCVTPS2DQ, opMulBits: x86.VPMULLD,
 	opZipLow: x86.VUNPCKLPS, opZipHigh: x86.VUNPCKHPS, opZipLowPairs: x86.VUNPCKLPD, opZipHighPairs: x86.VUNPCKHPD,
 }
 

@@ -8,7 +8,7 @@ import (
 var amd64WordOps = map[wordOp]constructor{
 	wordAdd: x86.VPADDW, wordSub: x86.VPSUBW, wordMul: x86.VPMULLW, wordMulHigh: x86.VPMULHW, wordDotPairs: x86.VPMADDWD,
 	wordZipLow: x86.VPUNPCKLWD, wordZipHigh: x86.VPUNPCKHWD,
-	wordPack: x86.VPACKSSDW, bytePack: x86.VPACKUSWB, byteShuffle: x86.VPSHUFB,
+	wordPack: x86.VPACKSSDW, bytePack: x86.VPACKUSWB, byteShuffle: x86.VPSHUFB, byteDotPairs: x86.VPMADDUBSW,
 }
 
 const upperBlock = operand.U8(1)

@@ -27,6 +27,7 @@ var arm64Ops = map[vectorOp]encoding{
 	opSqrt: lanes2(0x6ea1f800, "fsqrt"), opFloor: lanes2(0x4e219800, "frintm"),
 	opToInt: lanes2(0x4ea1b800, "fcvtzs"), opToFloat: lanes2(0x4e21d800, "scvtf"),
 	opShiftLeft: lanes2(0x4f005400, "shl"), opShiftRight: lanes2(0x6f000400, "ushr"), opShiftRightSigned: lanes2(0x4f000400, "sshr"),
+	opRoundToInt: lanes2(0x4e21a800, "fcvtns"), opMulBits: lanes3(0x4ea09c00, "mul"),
 	opZipLow: lanes3(0x4e803800, "zip1"), opZipHigh: lanes3(0x4e807800, "zip2"),
 	opZipLowPairs:  {0x4ec03800, "zip1 v%d.2d, v%d.2d, v%d.2d"},
 	opZipHighPairs: {0x4ec07800, "zip2 v%d.2d, v%d.2d, v%d.2d"},

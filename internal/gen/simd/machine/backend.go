@@ -63,6 +63,8 @@ const (
 	opFloor
 	opToInt
 	opToFloat
+	opRoundToInt
+	opMulBits
 
 	// Interleave the low or high halves of each 128-bit block, by lanes or by pairs of lanes.
 	opZipLow

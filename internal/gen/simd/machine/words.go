@@ -28,6 +28,7 @@ const (
 	wordPack
 	bytePack
 	byteShuffle
+	byteDotPairs
 )
 
 // Blocks returns the number of 128-bit blocks in a register.

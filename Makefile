@@ -81,6 +81,19 @@ scaling: ## Speed-ups on this machine's cores, and simulated on up to 64; needs 
 	go run ./bench/scaling $(SCALED:%=$(CACHE)/zoo/%)
 	go run ./bench/scaling -simulate $(SCALED:%=$(CACHE)/zoo/%)
 
+INT8_ZOO := mobilenet_v2 lstm dlrm
+INT8_TRAINED := minilm_128 distilbert vit_base resnet50_trained distilgpt2
+RACE_INT8 = $$(bench/race/setup-int8) bench/race/race_int8.py --kfrt bin/kfrt $(INT8_ZOO:%=$(CACHE)/zoo/%) $(INT8_TRAINED:%=$(CACHE)/trained/%)
+.PHONY: prepare-int8 race-int8
+
+prepare-int8: build ## Quantises the models of race-int8 for each engine, and measures their errors; needs Linux and micromamba
+	$$(bench/race/setup) bench/race/zoo.py $(CACHE)/zoo $(INT8_ZOO)
+	$$(bench/race/setup) bench/race/trained.py $(CACHE)/trained $(INT8_TRAINED)
+	$(RACE_INT8) --prepare
+
+race-int8: build ## kfrt's int8 beside its float32 and the peers' int8, with FLAGS such as --rounds 5; needs make prepare-int8 first
+	$(RACE_INT8) --save $(CACHE)/race-int8.json $(FLAGS)
+
 race-jpeg: build ## DecodeJpeg beside TensorFlow's, on a photograph of one megapixel; needs micromamba
 	$(PYTHON) bench/pictures/race_jpeg.py --kfrt bin/kfrt
 

@@ -18,3 +18,9 @@ func WithPrecision(precision Precision) Option { return engine.WithPrecision(pre
 // WithCalibration names a file of `kfrt calibrate`, with whose ranges activations stay in 8 bits from layer to
 // layer. It implies [Int8]. A file that was made for another model is refused.
 func WithCalibration(path string) Option { return engine.WithCalibration(path) }
+
+// Calibrator makes the file for [WithCalibration], by running a model on samples of its real inputs.
+type Calibrator = engine.Calibrator
+
+// Calibration is what a [Calibrator] has found.
+type Calibration = engine.Calibration

@@ -16,6 +16,7 @@ import (
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/calibration"
 	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/status"
 )
@@ -112,7 +113,7 @@ func (c *core) passConfig() passes.Config {
 // optimize runs the host's passes and the default ones.
 func (c *core) optimize(ctx context.Context, f *graph.Function, config passes.Config) error {
 	for _, pipeline := range c.pipelines {
-		if err := pipeline.Run(ctx, f, config); ctx.Err() != nil {
+		if err := pipeline.Run(calibration.WithPlan(ctx, c.config.plan), f, config); ctx.Err() != nil {
 			return status.Annotate(cmp.Or(err, ctx.Err()), "compiling")
 		} else if err != nil {
 			// A node of an unknown op can be the cause, and is more use to know of.

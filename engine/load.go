@@ -77,6 +77,9 @@ func newModel(location frontend.Location, config *config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := config.checkCalibration(location); err != nil {
+		return nil, err
+	}
 	entries, err := entriesOf(source, config.signatures)
 	if err != nil {
 		return nil, err
@@ -89,7 +92,7 @@ func newModel(location frontend.Location, config *config) (*Model, error) {
 		_ = core.close()
 		return nil, err
 	}
-	m := &Model{core: core}
+	m := &Model{core: core, location: location}
 	if g, ok := source.(frontend.Graph); ok {
 		m.graph = g
 		m.served = []*served{{Signature: signatureOf(g.Signature())}}

@@ -21,7 +21,8 @@ type Outputs = map[string]*tensor.Tensor
 
 // Model is a loaded SavedModel or GraphDef. It is safe for concurrent use.
 type Model struct {
-	core *core
+	core     *core
+	location frontend.Location
 	// served is sorted by name.
 	served []*served
 	// graph is a GraphDef, which can be pruned anywhere at any time, and cache holds the results. Any other model

@@ -8,6 +8,7 @@ import (
 	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/hostctx"
+	"github.com/kfrt/kfrt/internal/calibration"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes"
 	"github.com/kfrt/kfrt/status"
@@ -43,6 +44,9 @@ type config struct {
 
 	precision       Precision
 	calibrationPath string
+	// plan is nil for float32. calibratedModel is the fingerprint in the calibration's file.
+	plan            *calibration.Plan
+	calibratedModel string
 
 	limits   Limits
 	maxCalls int

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"github.com/kfrt/kfrt/internal/calibration"
+	"github.com/kfrt/kfrt/internal/frontend"
 	"github.com/kfrt/kfrt/status"
 )
 
@@ -27,6 +29,38 @@ func (c *config) checkPrecision() error {
 		return status.Errorf(status.InvalidArgument, "the precision must be %s or %s, not %q", Float32, Int8, c.precision)
 	case c.precision == Float32 && c.calibrationPath != "":
 		return status.Errorf(status.InvalidArgument, "a calibration is for the precision %s, not %s", Int8, Float32)
+	case c.isUnoptimized && (c.precision == Int8 || c.calibrationPath != ""):
+		return status.Errorf(status.InvalidArgument, "the precision %s needs the default optimisations", Int8)
+	}
+	return c.readPlan()
+}
+
+// readPlan sets what the quantising passes are told, unless a calibration that is being made has done so.
+func (c *config) readPlan() error {
+	switch {
+	case c.plan != nil:
+		c.calibrationPath = ""
+	case c.calibrationPath != "":
+		file, err := calibration.ReadFile(c.calibrationPath)
+		if err != nil {
+			return err
+		}
+		c.plan = calibration.NewPlan(file.Layers)
+		c.calibratedModel = file.Model
+	case c.precision == Int8:
+		c.plan = new(calibration.Plan)
 	}
 	return nil
+}
+
+// checkCalibration refuses a calibration of another model.
+func (c *config) checkCalibration(location frontend.Location) error {
+	if c.calibrationPath == "" {
+		return nil
+	}
+	actual, err := fingerprint(location)
+	if err == nil && actual != c.calibratedModel {
+		err = status.Errorf(status.FailedPrecondition, "calibration %q was made for another model than %q; run kfrt calibrate again", c.calibrationPath, location.Name)
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kfrt/kfrt/passes/internal/fuse"
 	"github.com/kfrt/kfrt/passes/internal/lower"
 	"github.com/kfrt/kfrt/passes/internal/portable"
+	"github.com/kfrt/kfrt/passes/internal/quantize"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/status"
 )
@@ -54,6 +55,7 @@ var fusionPasses = []builtin{
 		after: []string{"fuse-tiny-loops"}}, // It looks for TensorFlow's own ops.
 	{name: "fuse-sparse-embeddings", run: fuse.SparseEmbeddings, summary: "Make one op of each sparse embedding look-up with its combiner"},
 	{name: "fuse-rotations", run: fuse.Rotations, summary: "Make one op of the slices of each rotary embedding"},
+	{name: "recognize-quantized", run: quantize.Recognize, summary: "Find the layers that a model spells out as products of 8-bit integers"},
 	{name: "restore-dilations", run: fuse.RestoreDilations,
 		summary: "Turn SpaceToBatchND and BatchToSpaceND around a convolution into its dilation"},
 	{name: "fuse-activations", run: fuse.Activations, summary: "Recognise swish, GELU, hard-swish and other spelled-out activations"},
@@ -79,6 +81,8 @@ var fusionPasses = []builtin{
 		after: []string{"fuse-padding"}}, // Nothing is then left between two convolutions.
 	{name: "hoist-pooling", run: fuse.HoistPooling, summary: "Average before a pointwise convolution instead of after it",
 		after: []string{"fuse-epilogues"}},
+	{name: "quantize-layers", run: quantize.Layers, summary: "Run in 8 bits the layers that are quantised, and others if the host has chosen int8",
+		after: []string{"recognize-quantized", "fuse-epilogues", "fuse-padding", "hoist-strides", "hoist-pooling"}}, // They know only float32 layers.
 	{name: "fuse-bottlenecks", run: fuse.Bottlenecks, summary: "Join a pointwise convolution to the depthwise one after it",
 		after: []string{"fuse-padding", "hoist-strides", "hoist-pooling"}}, // None of them knows a bottleneck.
 	{name: "fuse-dense-stacks", run: fuse.DenseStacks, summary: "Make one op of each run of small dense layers",

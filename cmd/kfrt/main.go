@@ -35,6 +35,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		Version:       version(),
 	}
 	root.AddCommand(showCommand(), runCommand(), benchCommand(), profileCommand(), optCommand(), serveCommand(), passesCommand(), opsCommand(), versionCommand())
+	root.AddCommand(calibrateCommand(), compareCommand())
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -13,10 +13,11 @@ type Recorder struct {
 	layers []Layer
 }
 
-// RecorderIn returns the recorder among a model's resources, which its passes and its kernels share.
-func RecorderIn(resources *fallback.Resources) (*Recorder, error) {
+// RecorderIn returns the recorder among a model's resources, through which its kernels find it. If there is none
+// yet, it puts this one there.
+func RecorderIn(resources *fallback.Resources, otherwise *Recorder) (*Recorder, error) {
 	name := fallback.ResourceName{Container: "_kfrt", Name: "calibration"}
-	return fallback.LookupOrCreate(resources, name, func() *Recorder { return new(Recorder) })
+	return fallback.LookupOrCreate(resources, name, func() *Recorder { return otherwise })
 }
 
 func (r *Recorder) find(key string) int {

@@ -2,25 +2,40 @@
 
 package qmatrix
 
-import "github.com/kfrt/kfrt/internal/simd"
+import (
+	"github.com/klauspost/cpuid/v2"
 
-var avx2 = Kernels{Name: simd.AVX2, Speedup: 2.4, MacsPerNanosecond: 100, forms: []Form{Quads, Pairs, Words}, wordGroup: 2, lanes: 8, isVector: true}
+	"github.com/kfrt/kfrt/internal/simd"
+)
 
-// besideAVX512 is the same routines, which then compete with float32 vectors twice as wide.
-var besideAVX512 = func() Kernels {
-	k := avx2
-	k.Speedup = 1.3
-	return k
-}()
+func avx2Kernels(name string, speedup float64, splitsSums bool) *Kernels {
+	return &Kernels{
+		Name: name, Speedup: speedup, MacsPerNanosecond: 40 * speedup,
+		forms: []Form{Quads, Pairs, Words}, wordGroup: 2, lanes: 8, isVector: true, splitsSums: splitsSums,
+	}
+}
+
+// The first speed-up is BenchmarkTile's on Zen 1. The others follow from the counts of ports and instructions.
+var (
+	oneMultiplier = avx2Kernels(simd.AVX2+"-split", 1.6, true)
+	avx2          = avx2Kernels(simd.AVX2, 2.3, false)
+	// besideAVX512 competes with float32 vectors that are twice as wide.
+	besideAVX512 = avx2Kernels(simd.AVX2, 1.2, false)
+)
+
+// hasOneMultiplier is true of Zen 1 and 2, and of Hygon's form of Zen 1.
+var hasOneMultiplier = (cpuid.CPU.IsVendor(cpuid.AMD) || cpuid.CPU.IsVendor(cpuid.Hygon)) && cpuid.CPU.Family <= 0x18
 
 func vectorKernels(isa string) *Kernels {
-	switch isa {
-	case simd.AVX512:
-		return &besideAVX512
-	case simd.AVX2:
-		return &avx2
+	switch {
+	case isa == simd.AVX512:
+		return besideAVX512
+	case isa != simd.AVX2:
+		return nil
+	case hasOneMultiplier:
+		return oneMultiplier
 	}
-	return nil
+	return avx2
 }
 
 // variants lists the assembly that this CPU can run.
@@ -28,5 +43,5 @@ func variants() []*Kernels {
 	if _, err := simd.Lookup(simd.AVX2); err != nil {
 		return nil
 	}
-	return []*Kernels{&avx2}
+	return []*Kernels{avx2, oneMultiplier}
 }

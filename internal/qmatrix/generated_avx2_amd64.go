@@ -41,6 +41,18 @@ func tileWords3AVX2(args *Tile)
 func tileWords4AVX2(args *Tile)
 
 //go:noescape
+func tileSplitQuads1AVX2(args *Tile)
+
+//go:noescape
+func tileSplitQuads2AVX2(args *Tile)
+
+//go:noescape
+func tileSplitPairs1AVX2(args *Tile)
+
+//go:noescape
+func tileSplitPairs2AVX2(args *Tile)
+
+//go:noescape
 func boundsAVX2(args *conversion)
 
 //go:noescape
@@ -120,6 +132,14 @@ func vectorTile(variant int, args *Tile) {
 		tileWords3AVX2(args)
 	case int(Words)*TileRows + 4:
 		tileWords4AVX2(args)
+	case splitVariants + int(Quads)*TileRows + 1:
+		tileSplitQuads1AVX2(args)
+	case splitVariants + int(Quads)*TileRows + 2:
+		tileSplitQuads2AVX2(args)
+	case splitVariants + int(Pairs)*TileRows + 1:
+		tileSplitPairs1AVX2(args)
+	case splitVariants + int(Pairs)*TileRows + 2:
+		tileSplitPairs2AVX2(args)
 	}
 }
 

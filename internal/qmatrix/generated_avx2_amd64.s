@@ -3650,6 +3650,1138 @@ stored6:
 	VZEROUPPER
 	RET
 
+// func tileSplitQuads1AVX2(args *Tile)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·tileSplitQuads1AVX2(SB), NOSPLIT, $112-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), DI
+	MOVQ Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ (DX), R9
+	ADDQ $+8, DX
+	MOVQ Tile_Steps+0(AX), R10
+	CMPQ R10, $+0
+	JLE  skip5
+
+loop6:
+	MOVQ    $+128, R11
+	CMPQ    R10, R11
+	CMOVQLT R10, R11
+	SUBQ    R11, R10
+	VMOVUPS Y0, 48(SP)
+	VMOVUPS Y1, 80(SP)
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	PCALIGN $0x40
+
+step7:
+	VPADDW       Y7, Y1, Y1
+	VPADDW       Y0, Y2, Y2
+	VPADDW       Y1, Y3, Y3
+	VPSRAW       $0x08, Y1, Y1
+	VPSRAW       $0x08, Y0, Y0
+	VPADDW       Y0, Y4, Y4
+	VPADDW       Y1, Y5, Y5
+	VBROADCASTSS (SI)(R9*1), Y1
+	VPMADDUBSW   (CX), Y1, Y0
+	VPMADDUBSW   32(CX), Y1, Y1
+	VBROADCASTSS 4(SI)(R9*1), Y7
+	VPMADDUBSW   64(CX), Y7, Y6
+	VPMADDUBSW   96(CX), Y7, Y7
+	VPADDW       Y6, Y0, Y0
+	PREFETCHT1   (BX)
+	ADDQ         DI, BX
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	DECQ         R11
+	JGT          step7
+	VPADDW       Y7, Y1, Y1
+	VPADDW       Y0, Y2, Y2
+	VPADDW       Y1, Y3, Y3
+	VPSRAW       $0x08, Y1, Y1
+	VPSRAW       $0x08, Y0, Y0
+	VPADDW       Y0, Y4, Y4
+	VPADDW       Y1, Y5, Y5
+	VPSLLW       $0x08, Y4, Y0
+	VPSLLW       $0x08, Y5, Y1
+	VPSUBW       Y0, Y2, Y2
+	VPSUBW       Y1, Y3, Y3
+	VPMADDWD     constants<>+512(SB), Y2, Y2
+	VPMADDWD     constants<>+512(SB), Y3, Y3
+	VPMADDWD     constants<>+544(SB), Y4, Y4
+	VPMADDWD     constants<>+544(SB), Y5, Y5
+	VPADDD       48(SP), Y2, Y0
+	VPADDD       80(SP), Y3, Y1
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	CMPQ         R10, $+0
+	JGT          loop6
+
+skip5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip9
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored8
+
+skip9:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip10:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip11
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip11:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip12
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored8
+
+skip12:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored8:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func tileSplitQuads2AVX2(args *Tile)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·tileSplitQuads2AVX2(SB), NOSPLIT, $176-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ (DX), R10
+	ADDQ $+8, DX
+	MOVQ Tile_Steps+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip5
+
+loop6:
+	MOVQ    $+128, R12
+	CMPQ    R11, R12
+	CMOVQLT R11, R12
+	SUBQ    R12, R11
+	VMOVUPS Y0, 48(SP)
+	VMOVUPS Y1, 80(SP)
+	VMOVUPS Y2, 112(SP)
+	VMOVUPS Y3, 144(SP)
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	PCALIGN $0x40
+
+step7:
+	VBROADCASTSS (SI)(R10*1), Y1
+	VPADDW       Y15, Y13, Y13
+	VPMADDUBSW   (CX), Y1, Y0
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   32(CX), Y1, Y1
+	VPADDW       Y13, Y7, Y7
+	VBROADCASTSS 4(SI)(R10*1), Y3
+	VPSRAW       $0x08, Y13, Y13
+	VPMADDUBSW   64(CX), Y3, Y2
+	VPSRAW       $0x08, Y12, Y12
+	VPMADDUBSW   96(CX), Y3, Y3
+	VPADDW       Y12, Y10, Y10
+	VPADDW       Y2, Y0, Y0
+	VPADDW       Y13, Y11, Y11
+	VPADDW       Y3, Y1, Y1
+	VBROADCASTSS (DI)(R10*1), Y13
+	VPADDW       Y0, Y4, Y4
+	VPMADDUBSW   (CX), Y13, Y12
+	VPADDW       Y1, Y5, Y5
+	VPMADDUBSW   32(CX), Y13, Y13
+	VPSRAW       $0x08, Y1, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y15
+	VPSRAW       $0x08, Y0, Y0
+	VPMADDUBSW   64(CX), Y15, Y14
+	VPADDW       Y0, Y8, Y8
+	VPMADDUBSW   96(CX), Y15, Y15
+	VPADDW       Y1, Y9, Y9
+	VPADDW       Y14, Y12, Y12
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	ADDQ         $+128, CX
+	ADDQ         $+8, R10
+	DECQ         R12
+	JGT          step7
+	VPADDW       Y15, Y13, Y13
+	VPADDW       Y12, Y6, Y6
+	VPADDW       Y13, Y7, Y7
+	VPSRAW       $0x08, Y13, Y13
+	VPSRAW       $0x08, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPADDW       Y13, Y11, Y11
+	VPSLLW       $0x08, Y8, Y0
+	VPSLLW       $0x08, Y9, Y1
+	VPSLLW       $0x08, Y10, Y2
+	VPSLLW       $0x08, Y11, Y3
+	VPSUBW       Y0, Y4, Y4
+	VPSUBW       Y1, Y5, Y5
+	VPSUBW       Y2, Y6, Y6
+	VPSUBW       Y3, Y7, Y7
+	VPMADDWD     constants<>+512(SB), Y4, Y4
+	VPMADDWD     constants<>+512(SB), Y5, Y5
+	VPMADDWD     constants<>+512(SB), Y6, Y6
+	VPMADDWD     constants<>+512(SB), Y7, Y7
+	VPMADDWD     constants<>+544(SB), Y8, Y8
+	VPMADDWD     constants<>+544(SB), Y9, Y9
+	VPMADDWD     constants<>+544(SB), Y10, Y10
+	VPMADDWD     constants<>+544(SB), Y11, Y11
+	VPADDD       48(SP), Y4, Y0
+	VPADDD       80(SP), Y5, Y1
+	VPADDD       112(SP), Y6, Y2
+	VPADDD       144(SP), Y7, Y3
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VPADDD       Y10, Y2, Y2
+	VPADDD       Y11, Y3, Y3
+	CMPQ         R11, $+0
+	JGT          loop6
+
+skip5:
+	DECQ    R9
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip9
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ    24(SP), R9
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	MOVQ    Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	JMP     stored8
+
+skip9:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip10:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip11
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip11:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip12
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored8
+
+skip12:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored8:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func tileSplitPairs1AVX2(args *Tile)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·tileSplitPairs1AVX2(SB), NOSPLIT, $112-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), DI
+	MOVQ Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ (DX), R9
+	ADDQ $+8, DX
+	MOVQ Tile_Steps+0(AX), R10
+	CMPQ R10, $+0
+	JLE  skip5
+
+loop6:
+	MOVQ    $+64, R11
+	CMPQ    R10, R11
+	CMOVQLT R10, R11
+	SUBQ    R11, R10
+	VMOVUPS Y0, 48(SP)
+	VMOVUPS Y1, 80(SP)
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	PCALIGN $0x40
+
+step7:
+	VPADDW       Y0, Y2, Y2
+	VPADDW       Y1, Y3, Y3
+	VPSRAW       $0x08, Y1, Y1
+	VPSRAW       $0x08, Y0, Y0
+	VPADDW       Y0, Y4, Y4
+	VPADDW       Y1, Y5, Y5
+	VPADDW       Y6, Y2, Y2
+	VPADDW       Y7, Y3, Y3
+	VPSRAW       $0x08, Y7, Y7
+	VPSRAW       $0x08, Y6, Y6
+	VPADDW       Y6, Y4, Y4
+	VPADDW       Y7, Y5, Y5
+	VBROADCASTSS (SI)(R9*1), Y1
+	VPMADDUBSW   (CX), Y1, Y0
+	VPMADDUBSW   32(CX), Y1, Y1
+	VBROADCASTSS 4(SI)(R9*1), Y7
+	VPMADDUBSW   64(CX), Y7, Y6
+	VPMADDUBSW   96(CX), Y7, Y7
+	PREFETCHT1   (BX)
+	ADDQ         DI, BX
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	DECQ         R11
+	JGT          step7
+	VPADDW       Y0, Y2, Y2
+	VPADDW       Y1, Y3, Y3
+	VPSRAW       $0x08, Y1, Y1
+	VPSRAW       $0x08, Y0, Y0
+	VPADDW       Y0, Y4, Y4
+	VPADDW       Y1, Y5, Y5
+	VPADDW       Y6, Y2, Y2
+	VPADDW       Y7, Y3, Y3
+	VPSRAW       $0x08, Y7, Y7
+	VPSRAW       $0x08, Y6, Y6
+	VPADDW       Y6, Y4, Y4
+	VPADDW       Y7, Y5, Y5
+	VPSLLW       $0x08, Y4, Y0
+	VPSLLW       $0x08, Y5, Y1
+	VPSUBW       Y0, Y2, Y2
+	VPSUBW       Y1, Y3, Y3
+	VPMADDWD     constants<>+512(SB), Y2, Y2
+	VPMADDWD     constants<>+512(SB), Y3, Y3
+	VPMADDWD     constants<>+544(SB), Y4, Y4
+	VPMADDWD     constants<>+544(SB), Y5, Y5
+	VPADDD       48(SP), Y2, Y0
+	VPADDD       80(SP), Y3, Y1
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	CMPQ         R10, $+0
+	JGT          loop6
+
+skip5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip9
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored8
+
+skip9:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip10:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip11
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip11:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip12
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored8
+
+skip12:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored8:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func tileSplitPairs2AVX2(args *Tile)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·tileSplitPairs2AVX2(SB), NOSPLIT, $176-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ (DX), R10
+	ADDQ $+8, DX
+	MOVQ Tile_Steps+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip5
+
+loop6:
+	MOVQ    $+64, R12
+	CMPQ    R11, R12
+	CMOVQLT R11, R12
+	SUBQ    R12, R11
+	VMOVUPS Y0, 48(SP)
+	VMOVUPS Y1, 80(SP)
+	VMOVUPS Y2, 112(SP)
+	VMOVUPS Y3, 144(SP)
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	PCALIGN $0x40
+
+step7:
+	VBROADCASTSS (SI)(R10*1), Y1
+	VPADDW       Y12, Y6, Y6
+	VPADDW       Y13, Y7, Y7
+	VPMADDUBSW   (CX), Y1, Y0
+	VPSRAW       $0x08, Y13, Y13
+	VPSRAW       $0x08, Y12, Y12
+	VPMADDUBSW   32(CX), Y1, Y1
+	VPADDW       Y12, Y10, Y10
+	VPADDW       Y13, Y11, Y11
+	VBROADCASTSS 4(SI)(R10*1), Y3
+	VPADDW       Y14, Y6, Y6
+	VPADDW       Y15, Y7, Y7
+	VPMADDUBSW   64(CX), Y3, Y2
+	VPSRAW       $0x08, Y15, Y15
+	VPSRAW       $0x08, Y14, Y14
+	VPMADDUBSW   96(CX), Y3, Y3
+	VPADDW       Y14, Y10, Y10
+	VPADDW       Y15, Y11, Y11
+	VPADDW       Y0, Y4, Y4
+	VPADDW       Y1, Y5, Y5
+	VBROADCASTSS (DI)(R10*1), Y13
+	VPSRAW       $0x08, Y1, Y1
+	VPSRAW       $0x08, Y0, Y0
+	VPMADDUBSW   (CX), Y13, Y12
+	VPADDW       Y0, Y8, Y8
+	VPADDW       Y1, Y9, Y9
+	VPMADDUBSW   32(CX), Y13, Y13
+	VPADDW       Y2, Y4, Y4
+	VPADDW       Y3, Y5, Y5
+	VBROADCASTSS 4(DI)(R10*1), Y15
+	VPSRAW       $0x08, Y3, Y3
+	VPSRAW       $0x08, Y2, Y2
+	VPMADDUBSW   64(CX), Y15, Y14
+	VPADDW       Y2, Y8, Y8
+	VPADDW       Y3, Y9, Y9
+	VPMADDUBSW   96(CX), Y15, Y15
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	ADDQ         $+128, CX
+	ADDQ         $+8, R10
+	DECQ         R12
+	JGT          step7
+	VPADDW       Y12, Y6, Y6
+	VPADDW       Y13, Y7, Y7
+	VPSRAW       $0x08, Y13, Y13
+	VPSRAW       $0x08, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPADDW       Y13, Y11, Y11
+	VPADDW       Y14, Y6, Y6
+	VPADDW       Y15, Y7, Y7
+	VPSRAW       $0x08, Y15, Y15
+	VPSRAW       $0x08, Y14, Y14
+	VPADDW       Y14, Y10, Y10
+	VPADDW       Y15, Y11, Y11
+	VPSLLW       $0x08, Y8, Y0
+	VPSLLW       $0x08, Y9, Y1
+	VPSLLW       $0x08, Y10, Y2
+	VPSLLW       $0x08, Y11, Y3
+	VPSUBW       Y0, Y4, Y4
+	VPSUBW       Y1, Y5, Y5
+	VPSUBW       Y2, Y6, Y6
+	VPSUBW       Y3, Y7, Y7
+	VPMADDWD     constants<>+512(SB), Y4, Y4
+	VPMADDWD     constants<>+512(SB), Y5, Y5
+	VPMADDWD     constants<>+512(SB), Y6, Y6
+	VPMADDWD     constants<>+512(SB), Y7, Y7
+	VPMADDWD     constants<>+544(SB), Y8, Y8
+	VPMADDWD     constants<>+544(SB), Y9, Y9
+	VPMADDWD     constants<>+544(SB), Y10, Y10
+	VPMADDWD     constants<>+544(SB), Y11, Y11
+	VPADDD       48(SP), Y4, Y0
+	VPADDD       80(SP), Y5, Y1
+	VPADDD       112(SP), Y6, Y2
+	VPADDD       144(SP), Y7, Y3
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y9, Y1, Y1
+	VPADDD       Y10, Y2, Y2
+	VPADDD       Y11, Y3, Y3
+	CMPQ         R11, $+0
+	JGT          loop6
+
+skip5:
+	DECQ    R9
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip9
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ    24(SP), R9
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	MOVQ    Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	JMP     stored8
+
+skip9:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip10:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip11
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip11:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip12
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored8
+
+skip12:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored8:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
 // func boundsAVX2(args *conversion)
 // Requires: AVX, FMA3
 TEXT ·boundsAVX2(SB), NOSPLIT, $0-8
@@ -3866,11 +4998,11 @@ loop3:
 	VDIVPS       Y0, Y3, Y3
 	VDIVPS       Y0, Y4, Y4
 	VDIVPS       Y0, Y5, Y5
-	VMAXPS       constants<>+544(SB), Y2, Y2
-	VMAXPS       constants<>+544(SB), Y3, Y3
-	VMAXPS       constants<>+544(SB), Y4, Y4
-	VMAXPS       constants<>+544(SB), Y5, Y5
-	VMOVUPS      constants<>+576(SB), Y6
+	VMAXPS       constants<>+576(SB), Y2, Y2
+	VMAXPS       constants<>+576(SB), Y3, Y3
+	VMAXPS       constants<>+576(SB), Y4, Y4
+	VMAXPS       constants<>+576(SB), Y5, Y5
+	VMOVUPS      constants<>+608(SB), Y6
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
 	VMINPS       Y4, Y6, Y4
@@ -3906,8 +5038,8 @@ skip2:
 loop5:
 	VMOVUPS      (DI), Y2
 	VDIVPS       Y0, Y2, Y2
-	VMAXPS       constants<>+544(SB), Y2, Y2
-	VMOVUPS      constants<>+576(SB), Y3
+	VMAXPS       constants<>+576(SB), Y2, Y2
+	VMOVUPS      constants<>+608(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VCVTPS2DQ    Y2, Y2
 	VPADDD       Y1, Y2, Y2
@@ -4514,8 +5646,8 @@ loop2:
 loop3:
 	VPMOVZXBD (DX), Y4
 	VPMOVZXBD 8(DX), Y5
-	VANDPS    constants<>+608(SB), Y4, Y4
-	VANDPS    constants<>+608(SB), Y5, Y5
+	VANDPS    constants<>+640(SB), Y4, Y4
+	VANDPS    constants<>+640(SB), Y5, Y5
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 	VSUBPS    Y2, Y4, Y4
@@ -4583,8 +5715,8 @@ loop2:
 loop3:
 	VPMOVZXBD    (CX), Y8
 	VPMOVZXBD    8(CX), Y9
-	VANDPS       constants<>+608(SB), Y8, Y8
-	VANDPS       constants<>+608(SB), Y9, Y9
+	VANDPS       constants<>+640(SB), Y8, Y8
+	VANDPS       constants<>+640(SB), Y9, Y9
 	VCVTDQ2PS    Y8, Y8
 	VCVTDQ2PS    Y9, Y9
 	VSUBPS       Y6, Y8, Y8
@@ -4663,8 +5795,8 @@ loop2:
 loop3:
 	VPMOVZXBD    (DX), Y8
 	VPMOVZXBD    8(DX), Y9
-	VANDPS       constants<>+608(SB), Y8, Y8
-	VANDPS       constants<>+608(SB), Y9, Y9
+	VANDPS       constants<>+640(SB), Y8, Y8
+	VANDPS       constants<>+640(SB), Y9, Y9
 	VCVTDQ2PS    Y8, Y8
 	VCVTDQ2PS    Y9, Y9
 	VSUBPS       Y6, Y8, Y8
@@ -4757,8 +5889,8 @@ loop2:
 loop3:
 	VPMOVZXBD    (SI), Y10
 	VPMOVZXBD    8(SI), Y11
-	VANDPS       constants<>+608(SB), Y10, Y10
-	VANDPS       constants<>+608(SB), Y11, Y11
+	VANDPS       constants<>+640(SB), Y10, Y10
+	VANDPS       constants<>+640(SB), Y11, Y11
 	VCVTDQ2PS    Y10, Y10
 	VCVTDQ2PS    Y11, Y11
 	VSUBPS       Y8, Y10, Y10
@@ -4867,8 +5999,8 @@ loop2:
 loop3:
 	VPMOVZXBD    (DI), Y12
 	VPMOVZXBD    8(DI), Y13
-	VANDPS       constants<>+608(SB), Y12, Y12
-	VANDPS       constants<>+608(SB), Y13, Y13
+	VANDPS       constants<>+640(SB), Y12, Y12
+	VANDPS       constants<>+640(SB), Y13, Y13
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
 	VSUBPS       Y10, Y12, Y12
@@ -5448,16 +6580,20 @@ DATA constants<>+512(SB)/8, $0x0001000100010001
 DATA constants<>+520(SB)/8, $0x0001000100010001
 DATA constants<>+528(SB)/8, $0x0001000100010001
 DATA constants<>+536(SB)/8, $0x0001000100010001
-DATA constants<>+544(SB)/8, $0xc4000000c4000000
-DATA constants<>+552(SB)/8, $0xc4000000c4000000
-DATA constants<>+560(SB)/8, $0xc4000000c4000000
-DATA constants<>+568(SB)/8, $0xc4000000c4000000
-DATA constants<>+576(SB)/8, $0x4400000044000000
-DATA constants<>+584(SB)/8, $0x4400000044000000
-DATA constants<>+592(SB)/8, $0x4400000044000000
-DATA constants<>+600(SB)/8, $0x4400000044000000
-DATA constants<>+608(SB)/8, $0x0000000f0000000f
-DATA constants<>+616(SB)/8, $0x0000000f0000000f
-DATA constants<>+624(SB)/8, $0x0000000f0000000f
-DATA constants<>+632(SB)/8, $0x0000000f0000000f
-GLOBL constants<>(SB), RODATA|NOPTR, $640
+DATA constants<>+544(SB)/8, $0x0100010001000100
+DATA constants<>+552(SB)/8, $0x0100010001000100
+DATA constants<>+560(SB)/8, $0x0100010001000100
+DATA constants<>+568(SB)/8, $0x0100010001000100
+DATA constants<>+576(SB)/8, $0xc4000000c4000000
+DATA constants<>+584(SB)/8, $0xc4000000c4000000
+DATA constants<>+592(SB)/8, $0xc4000000c4000000
+DATA constants<>+600(SB)/8, $0xc4000000c4000000
+DATA constants<>+608(SB)/8, $0x4400000044000000
+DATA constants<>+616(SB)/8, $0x4400000044000000
+DATA constants<>+624(SB)/8, $0x4400000044000000
+DATA constants<>+632(SB)/8, $0x4400000044000000
+DATA constants<>+640(SB)/8, $0x0000000f0000000f
+DATA constants<>+648(SB)/8, $0x0000000f0000000f
+DATA constants<>+656(SB)/8, $0x0000000f0000000f
+DATA constants<>+664(SB)/8, $0x0000000f0000000f
+GLOBL constants<>(SB), RODATA|NOPTR, $672

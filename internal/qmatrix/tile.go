@@ -127,24 +127,40 @@ func (k *Kernels) Multiply(form Form, t *Tile, cols int) {
 	}
 }
 
+// The tiles that split their sums have fewer rows, and their own numbers.
+const splitRows, splitVariants = 2, 32
+
 // multiplyPanels computes full panels. It changes t.
 func (k *Kernels) multiplyPanels(form Form, t *Tile) {
 	if !k.isVector {
 		tileGo(t)
 		return
 	}
+	variant := int(form) * TileRows
+	height := TileRows
 	t.count = len(t.Rows) / TileRows
-	if t.count > 0 {
-		vectorTile(int(form)*TileRows+TileRows, t)
+	if k.splitsSums && form != Words {
+		variant += splitVariants
+		height = splitRows
+		t.count = len(t.Rows) / splitRows
+		if len(t.Rows) > TileRows {
+			t.PrefetchStep = ceilDiv(t.PrefetchStep, TileRows/splitRows)
+		}
 	}
-	done := t.count * TileRows
-	if done < len(t.Rows) {
+	if t.count > 0 {
+		vectorTile(variant+height, t)
+	}
+	done := t.count * height
+	if done == len(t.Rows) {
+		return
+	}
+	if done > 0 {
 		t.Rows = t.Rows[done:]
 		t.Destination = t.From(done * t.Stride)
 		t.PrefetchStep = 0
-		t.count = 1
-		vectorTile(int(form)*TileRows+len(t.Rows), t)
 	}
+	t.count = 1
+	vectorTile(variant+len(t.Rows), t)
 }
 
 // multiplyPartialPanel computes a full panel on the stack, and keeps its first columns.

@@ -14,7 +14,7 @@ func newObserve(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := calibration.RecorderIn(c.Resources())
+	recorder, err := calibration.RecorderIn(c.Resources(), new(calibration.Recorder))
 	k := integerKernels(c.Host())
 	return fallback.ComputeFunc(func(ctx *fallback.OpKernelContext) error {
 		x := ctx.Input(fused.DataInput)

@@ -43,6 +43,8 @@ type Run struct {
 
 	Calls  *CallGraph
 	Solver *infer.Solver
+	// Derived holds what passes have made of constants, under keys of their own types.
+	Derived map[any]any
 	// SpareNodes and SpareBytes are what is left of the limits.
 	SpareNodes, SpareBytes int
 	// SpareFolding is what is left of the work that folding may do.
@@ -66,6 +68,7 @@ func (r *Run) Start(f *graph.Function) {
 	r.Calls = NewCallGraph(f.Library())
 	r.Calls.size = f.Len()
 	r.Solver = infer.NewSolver(r.Calls)
+	r.Derived = map[any]any{}
 	r.SpareNodes = r.InlinedNodes
 	r.SpareBytes = r.FoldedBytes
 	r.SpareFolding = FoldingBudget{Operations: 2e10, Time: 5 * time.Second}

@@ -17,19 +17,27 @@ type form struct {
 	name string
 	// activationBytes is the size of an element of A.
 	activationBytes int
-	step            func(*tile)
+	// step is nil for the tiles that [split] their sums.
+	step func(*tile)
 }
 
 var forms = map[machine.ISA][]form{
-	machine.AVX2: {{"Quads", 1, (*tile).quads}, {"Pairs", 1, (*tile).pairs}, {"Words", 2, (*tile).wordPairs}},
+	machine.AVX2: {
+		{"Quads", 1, (*tile).quads}, {"Pairs", 1, (*tile).pairs}, {"Words", 2, (*tile).wordPairs},
+		{"Quads", 1, nil}, {"Pairs", 1, nil},
+	},
 	machine.NEON: {{"Bytes", 1, (*tile).signedDots}, {"Words", 2, (*tile).wordLanes}},
 }
 
 func tiles(m *machine.Machine) string {
 	f := family{m: m, name: "vectorTile", goType: "Tile"}
 	for _, form := range forms[m.ISA] {
-		for rows := 1; rows <= tileRows; rows++ {
-			f.add(fmt.Sprintf("int(%s)*TileRows + %d", form.name, rows), fmt.Sprintf("tile%s%d", form.name, rows), func(args arguments) {
+		name, first, most := form.name, "int("+form.name+")*TileRows", tileRows
+		if form.step == nil {
+			name, first, most = "Split"+name, "splitVariants + "+first, splitRows
+		}
+		for rows := 1; rows <= most; rows++ {
+			f.add(fmt.Sprintf("%s + %d", first, rows), fmt.Sprintf("tile%s%d", name, rows), func(args arguments) {
 				(&tile{arguments: args, form: form, rows: rows, width: panelCols / m.Lanes}).generate()
 			})
 		}
@@ -46,9 +54,9 @@ type tile struct {
 	// constant is what a form keeps in a register, and lanes holds the rows of A on NEON.
 	constant, lanes machine.Vec
 	// The frame holds the current rows and columns, and how many elements of the output come before them.
-	table, columns, rowOffset, offset machine.Mem
-	b, prefetch, position             machine.Reg
-	starts                            []machine.Reg
+	table, columns, rowOffset, offset   machine.Mem
+	b, prefetch, prefetchStep, position machine.Reg
+	starts                              []machine.Reg
 }
 
 func (t *tile) row(i int) machine.Vec { return t.sums[i*t.width : (i+1)*t.width] }
@@ -120,29 +128,39 @@ func (t *tile) start() {
 	})
 }
 
-// accumulate runs over the taps, and over the steps of each.
 func (t *tile) accumulate() {
-	switch t.name {
-	case "Quads", "Pairs":
-		t.constant = t.Load(1, machine.Word(1))
-	case "Bytes":
+	switch {
+	case t.step == nil:
+		t.accumulateSplit()
+		return
+	case t.name == "Bytes":
 		t.constant = t.Load(1, machine.Bits(0x80808080))
+	case t.name != "Words":
+		t.constant = t.Load(1, machine.Word(1))
 	}
+	t.eachTap(func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) })
+}
+
+// eachTap moves to the start of each tap, and visits it with its count of steps.
+func (t *tile) eachTap(visit func(steps machine.Reg)) {
 	tap := t.load("Taps")
-	prefetchStep := t.load("PrefetchStep")
+	t.prefetchStep = t.load("PrefetchStep")
 	t.Repeat(t.LoadInt(t.length("Taps")), func() {
 		t.position = t.LoadInt(machine.At(tap, 0))
 		t.AddInt(tap, tap, machine.Imm(8))
-		left := t.load("Steps")
-		loop := t.Label("step")
-		t.MarkAligned(loop)
-		t.Scope(func() { t.step(t) })
-		t.Prefetch(machine.At(t.prefetch, 0), machine.L2)
-		t.AddInt(t.prefetch, t.prefetch, prefetchStep)
-		t.AddInt(t.b, t.b, machine.Imm(stepDepth*panelCols))
-		t.AddInt(t.position, t.position, machine.Imm(stepDepth))
-		t.CountDown(left, loop)
+		visit(t.load("Steps"))
 	})
+}
+
+func (t *tile) loop(steps machine.Reg, step func()) {
+	loop := t.Label("step")
+	t.MarkAligned(loop)
+	t.Scope(step)
+	t.Prefetch(machine.At(t.prefetch, 0), machine.L2)
+	t.AddInt(t.prefetch, t.prefetch, t.prefetchStep)
+	t.AddInt(t.b, t.b, machine.Imm(stepDepth*panelCols))
+	t.AddInt(t.position, t.position, machine.Imm(stepDepth))
+	t.CountDown(steps, loop)
 }
 
 // activation is the address of a row's element at a depth within the step.

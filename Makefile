@@ -28,6 +28,7 @@ SCALED := resnet50 minilm inception_v3 mobilenet_v2
 .PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
 .PHONY: race-jpeg race-exports trained apidiff scaling
 .PHONY: test-clients check-kubernetes check-rollout bench-serve
+.PHONY: test-onnx test-onnx-all onnx-models race-onnx
 
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
@@ -116,6 +117,29 @@ check-kubernetes: build ## The manifests in deploy, on a real control plane; nee
 check-rollout: build ## Restarts and version swaps behind HAProxy lose no request; needs haproxy and micromamba
 	$$(serving/clients/setup) deploy/check_rollout.py bin/kfrt
 
+ONNX_PYTHON = $$(oracle/setup-onnx)
+ONNX_TEST = KFRT_ONNX_NODES=$(CACHE)/onnx/nodes KFRT_ONNX_MODELS=$(CACHE)/onnx/models go test -count 1 ./onnx
+
+$(CACHE)/onnx/nodes/index.json: oracle/setup-onnx oracle/make_onnx_nodes.py
+	$(ONNX_PYTHON) oracle/make_onnx_nodes.py $(@D)
+
+test-onnx: $(CACHE)/onnx/nodes/index.json ## ONNX's node tests, MiniLM, a voice and examples/search; needs Python and Hugging Face
+	$(ONNX_PYTHON) oracle/make_onnx_models.py published $(CACHE)/onnx/models minilm minilm_int8 minilm_int8_first_layer piper
+	$(ONNX_TEST) -run 'Specification|DamagedNode|WholeModels/minilm|WholeModels/piper'
+	KFRT_SEARCH_MODEL=$(CACHE)/onnx/search go test -C examples/search -count 1 ./...
+
+onnx-models: ## Fetches and exports every ONNX model into the cache; needs micromamba and Hugging Face
+	$(ONNX_PYTHON) oracle/make_onnx_models.py published $(CACHE)/onnx/models
+	$$(oracle/setup-onnx exporters) oracle/make_onnx_models.py exported $(CACHE)/onnx/models
+
+test-onnx-all: onnx-models ## Holds all those models to ONNX Runtime's answers
+	$(ONNX_TEST) -run WholeModels
+
+race-onnx: build onnx-models ## kfrt beside ONNX Runtime on the neural ones, with each of THREADS, and FLAGS
+	for threads in $(THREADS); do \
+		$(ONNX_PYTHON) bench/race/race_onnx.py $(CACHE)/onnx/models --kfrt bin/kfrt --threads $$threads $(FLAGS) || exit 1; \
+	done
+
 differential: ## TRIALS random calls of each kernel, from SEED, against TensorFlow's; needs micromamba
 	$(WITH_LIBTENSORFLOW) go test ./libtensorflow -run Differential -count 1 -seed $(SEED) -trials $(TRIALS)
 
@@ -128,6 +152,8 @@ cases: ## Records the suites again; needs micromamba
 	$(PYTHON) oracle/make_greedy.py testdata/greedy
 	$(PYTHON) oracle/make_functions.py testdata/functions
 	$(PYTHON) oracle/make_signatures.py testdata/signatures.pb
+	$(ONNX_PYTHON) oracle/make_onnx_small.py onnx/testdata/small.zip
+	$$(oracle/setup-onnx exporters) oracle/make_embeddings.py examples/search/testdata/embeddings.json
 
 architectures: build ## Exports nine whole architectures into the cache, and checks them; needs micromamba
 	$(PYTHON) oracle/make_architectures.py $(CACHE)/architectures/saved

@@ -17,9 +17,15 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+type modelCase struct {
+	conformance.Case
+	// ShapesOnly marks a call to which ONNX Runtime's own answers differ wholly, by how it rounds.
+	ShapesOnly bool `json:"shapes_only"`
+}
+
 // checkSuite holds the models of a suite to ONNX Runtime's answers. A float may differ by the case's tolerance,
 // relative to itself and to the largest in its tensor.
-func checkSuite(t *testing.T, cases []conformance.Case, load func(name string) (*kfrt.Model, error)) {
+func checkSuite(t *testing.T, cases []modelCase, load func(name string) (*kfrt.Model, error)) {
 	models := map[string]*kfrt.Model{}
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
@@ -35,6 +41,10 @@ func checkSuite(t *testing.T, cases []conformance.Case, load func(name string) (
 			wanted, err := tensor.ReadNPZ(bytes.NewReader(answers), int64(len(answers)))
 			require.NoError(t, err)
 			for name, want := range wanted {
+				if c.ShapesOnly {
+					assert.Equal(t, want.Shape(), got[name].Shape())
+					continue
+				}
 				tolerance := conformance.Tolerance{Relative: c.Relative, Absolute: c.Relative * largest(want)}
 				assert.NoError(t, conformance.Compare(got[name], want, tolerance), "output %q", name)
 			}
@@ -64,12 +74,28 @@ func TestWholeModelsGiveONNXRuntimesAnswers(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			text, err := os.ReadFile(list)
 			require.NoError(t, err)
-			var suite struct{ Cases []conformance.Case }
+			var suite struct{ Cases []modelCase }
 			require.NoError(t, json.Unmarshal(text, &suite))
 			for i := range suite.Cases {
 				suite.Cases[i].FS = os.DirFS(folder)
 			}
 			checkSuite(t, suite.Cases, func(name string) (*kfrt.Model, error) { return kfrt.Load(filepath.Join(folder, name)) })
+		})
+	}
+}
+
+const smallSuite = "testdata/small.zip"
+
+func TestSmallModelsGiveONNXRuntimesAnswers(t *testing.T) {
+	var cases []modelCase
+	for _, c := range conformance.Read(t, smallSuite) {
+		cases = append(cases, modelCase{Case: c})
+	}
+	for name, options := range map[string][]kfrt.Option{"optimized": nil, "plain": {kfrt.WithoutOptimization()}} {
+		t.Run(name, func(t *testing.T) {
+			checkSuite(t, cases, func(name string) (*kfrt.Model, error) {
+				return kfrt.LoadFS(cases[0].FS, name, append(options, kfrt.WithThreads(1))...)
+			})
 		})
 	}
 }

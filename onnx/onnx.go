@@ -25,6 +25,8 @@ import (
 	"github.com/kfrt/kfrt/status"
 )
 
+//go:generate go run ./internal/opspage ../docs/onnx-ops.md
+
 func init() { frontend.Register(format{}) }
 
 // OpName returns the name under which to register an op of a custom domain: the domain and the op's type, with an
@@ -60,7 +62,9 @@ type model struct {
 	entry    frontend.Entry
 }
 
-func (m *model) Origin() frontend.Origin { return frontend.Origin{Format: "ONNX", Producer: m.producer} }
+func (m *model) Origin() frontend.Origin {
+	return frontend.Origin{Format: "ONNX", Producer: m.producer}
+}
 
 func (m *model) Files() fs.FS { return m.folder }
 
@@ -74,6 +78,8 @@ func (m *model) Entry(string) *frontend.Entry {
 	return &entry
 }
 
-func (m *model) Weights(context.Context, []*graph.Function) ([]frontend.Weight, error) { return nil, nil }
+func (m *model) Weights(context.Context, []*graph.Function) ([]frontend.Weight, error) {
+	return nil, nil
+}
 
 func (m *model) Initializers() ([]*graph.Function, error) { return nil, nil }

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
-from onnx_cases.base import MODEL, Calls, sentences
+from onnx_cases.base import MODEL, Calls, open_session, sentences
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
@@ -30,7 +31,26 @@ def minilm(folder: Path) -> Calls:
 def minilm_int8(folder: Path) -> Calls:
     fetch(folder, MINILM, "onnx/model_quantized.onnx", "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1")
     # A last bit can move an activation by a whole step of 8 bits, in each of 24 layers.
-    return Calls({"long": sentences(1, 128), "batch": sentences(3, 17)}, tolerance=3e-2)
+    return Calls({"long": sentences(1, 128), "batch": sentences(3, 17)}, is_chaotic=True)
+
+
+def rewrite(folder: Path, outputs: list[str], inputs: dict[str, list[int | None]] | None = None) -> None:
+    """Gives the model other outputs, and turns some of its float32 values into inputs of the given shapes."""
+    model = onnx.load(folder / MODEL)
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    for name, shape in (inputs or {}).items():
+        model.graph.node.remove(next(node for node in model.graph.node if name in node.output))
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+    (folder / MODEL).unlink()
+    onnx.save(model, folder / MODEL)
+
+
+def minilm_int8_first_layer(folder: Path) -> Calls:
+    """Here hardly an activation has been rounded the other way yet."""
+    calls = minilm_int8(folder)
+    rewrite(folder, ["/encoder/layer.0/attention/output/LayerNorm/Add_1_output_0"])
+    return Calls(calls.inputs, tolerance=1e-3)
 
 
 def piper(folder: Path) -> Calls:
@@ -55,7 +75,31 @@ def kokoro(folder: Path) -> Calls:
         ids = np.pad(random.integers(43, 69, (1, length)), ((0, 0), (1, 1)))
         return {"input_ids": ids, "style": random.normal(0, 0.1, (1, 256)).astype(np.float32), "speed": np.ones(1, np.float32)}
 
-    return Calls({"word": phonemes(8), "syllable": phonemes(3)}, tolerance=1e-3)
+    return Calls({"word": phonemes(8), "syllable": phonemes(3)}, is_chaotic=True)
 
 
-MODELS: dict[str, Callable[[Path], Calls]] = {make.__name__: make for make in (minilm, minilm_int8, piper, kokoro)}
+# Kokoro takes the phase of each bin of a spectrum, many of which hold only rounding errors, and all that follows
+# depends on those. So it is also checked in two halves: up to that spectrum, and on from ONNX Runtime's own.
+GENERATOR = "/decoder/decoder/generator/"
+
+
+def kokoro_to_spectrum(folder: Path) -> Calls:
+    calls = kokoro(folder)
+    rewrite(folder, [GENERATOR + "STFT_output_0"])
+    # It takes sines of phases of several thousand, whose last bit is 5e-4.
+    return Calls(calls.inputs, tolerance=1e-2)
+
+
+def kokoro_from_spectrum(folder: Path) -> Calls:
+    polar = GENERATOR + "Concat_3_output_0"
+    calls = kokoro(folder)
+    rewrite(folder, [polar])
+    first_half = open_session(folder / MODEL)
+    inputs = {name: given | {polar: first_half.run(None, given)[0]} for name, given in calls.inputs.items()}
+    kokoro(folder)
+    rewrite(folder, ["waveform"], {polar: [1, 22, None]})
+    return Calls(inputs, tolerance=1e-3)
+
+
+NAMED = (minilm, minilm_int8, minilm_int8_first_layer, piper, kokoro, kokoro_to_spectrum, kokoro_from_spectrum)
+MODELS: dict[str, Callable[[Path], Calls]] = {make.__name__: make for make in NAMED}

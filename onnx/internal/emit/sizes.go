@@ -18,6 +18,8 @@ type origin struct {
 	tensor    Value
 	index     int
 	isElement bool
+	// operands, unless nil, are the sizes that broadcast to the symbol, which is then computed from those.
+	operands []opmeta.Dim
 	// scalar holds the symbol, once it has been asked for.
 	scalar Value
 }
@@ -28,12 +30,30 @@ func (b *Builder) noteSymbols(n *graph.Node) {
 			for i, d := range dims {
 				if _, isNumber := d.Value(); !isNumber && d.IsSize() && b.origins[d] == nil {
 					b.origins[d] = &origin{tensor: output, index: i, isElement: isElement}
+					if !isElement {
+						b.origins[d].operands = b.broadcastTo(d, n, i-len(dims))
+					}
 				}
 			}
 		}
 		note(b.Fact(output).Dims, false)
 		note(b.Fact(output).Values, true)
 	}
+}
+
+// broadcastTo returns the sizes of a node's inputs, along an axis from the end, if they broadcast to d.
+func (b *Builder) broadcastTo(d opmeta.Dim, n *graph.Node, axis int) (operands []opmeta.Dim) {
+	common := opmeta.Known(1)
+	for _, input := range n.Inputs() {
+		if fact := b.Fact(input); fact.Rank() >= -axis {
+			operands = append(operands, fact.Dim(axis))
+			common = b.BroadcastDims(common, fact.Dim(axis))
+		}
+	}
+	if common != d || slices.ContainsFunc(operands, func(operand opmeta.Dim) bool { return operand == d || !b.canRead(operand) }) {
+		return nil
+	}
+	return operands
 }
 
 // canRead reports whether [Builder.read] takes d.
@@ -50,6 +70,12 @@ func (b *Builder) read(d opmeta.Dim) Value {
 	o := b.origins[d]
 	switch {
 	case o.scalar.Node != nil:
+	case o.operands != nil:
+		common := b.Vector(b.read(o.operands[0]))
+		for _, operand := range o.operands[1:] {
+			common = b.Op("BroadcastArgs", common, b.Vector(b.read(operand)))
+		}
+		o.scalar = b.Element(common, 0)
 	case !o.isElement:
 		o.scalar = b.Element(b.measure(o.tensor), o.index)
 	case b.Fact(o.tensor).Rank() == 0:

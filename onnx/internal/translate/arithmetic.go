@@ -18,10 +18,13 @@ func init() {
 	standard.define(9, "IsNaN(X)", as("IsNan"))
 	standard.define(10, "IsInf(X) detect_negative detect_positive", isInf)
 
-	standard.define(7, "Add(A B)", as("AddV2"))
-	standard.define(7, "Sub(A B)", as("Sub"))
-	standard.define(7, "Mul(A B)", as("Mul"))
-	standard.define(7, "Div(A B)", func(n *node) value { return n.Div(n.in(0), n.in(1)) })
+	standard.define(7, "Add(A B)", folding("AddV2"))
+	standard.define(7, "Sub(A B)", folding("Sub"))
+	standard.define(7, "Mul(A B)", folding("Mul"))
+	standard.define(7, "Div(A B)", func(n *node) value {
+		operands := n.broadcastInputs()
+		return n.Div(operands[0], operands[1])
+	})
 	standard.define(7, "Pow(X Y)", power)
 	standard.define(10, "Mod(A B) fmod", modulo)
 	standard.define(6, "Sum(X...)", folding("AddV2"))
@@ -45,12 +48,30 @@ func as(op string) func(*node) value {
 // folding combines any number of inputs by a binary op.
 func folding(op string) func(*node) value {
 	return func(n *node) value {
-		result := n.in(0)
-		for _, x := range n.inputs[1:] {
+		operands := n.broadcastInputs()
+		result := operands[0]
+		for _, x := range operands[1:] {
 			result = n.Op(op, result, x)
 		}
 		return result
 	}
+}
+
+// broadcastInputs returns inputs that broadcast together. A float constant of one element becomes the scalar that
+// the fusions look for, unless it adds to the result's rank.
+func (n *node) broadcastInputs() []value {
+	rank := 0
+	for _, x := range n.inputs {
+		if x.Constant() == nil {
+			rank = max(rank, n.Fact(x).Rank())
+		}
+	}
+	return mapped(n.inputs, func(x value) value {
+		if t := x.Constant(); t != nil && t.DType().IsFloat() && t.Len() == 1 && t.Rank() <= rank {
+			return n.Scalar(x)
+		}
+		return x
+	})
 }
 
 // asFloat returns integers as float64.
@@ -92,7 +113,8 @@ func isInf(n *node) value {
 }
 
 func power(n *node) value {
-	base, exponent := n.in(0), n.in(1)
+	operands := n.broadcastInputs()
+	base, exponent := operands[0], operands[1]
 	if number, ok := n.KnownNumber(exponent); ok && number == 2 && n.Fact(exponent).BroadcastsTo(n.Fact(base)) {
 		return n.Op("Square", base)
 	}

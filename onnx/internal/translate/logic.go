@@ -52,7 +52,7 @@ func where(n *node) value {
 		return v.DType() == tensor.Int64 && n.Fact(v).Values != nil && n.Fact(v).SameShape(n.Fact(condition))
 	}
 	if choices == nil || choices.DType() != tensor.Bool || choices.Rank() != 1 || !isShape(x) || !isShape(y) {
-		return n.Select(condition, x, y)
+		return n.Op("SelectV2", n.broadcastInputs()...)
 	}
 	var picked []value
 	for i, takesX := range tensor.Flat[bool](choices) {

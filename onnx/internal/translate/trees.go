@@ -38,8 +38,6 @@ func (n *node) doubles(name string) []float64 {
 			numbers[i] = number
 		case float32:
 			numbers[i] = float64(number)
-		case tensor.F16:
-			numbers[i] = float64(number.Float32())
 		case uint8:
 			numbers[i] = float64(number)
 		default:

@@ -54,6 +54,7 @@ var fusionPasses = []builtin{
 	{name: "fuse-bodies", run: fuse.Bodies, summary: "Run the pipeline fuse inside branches and loops",
 		after: []string{"fuse-tiny-loops"}}, // It looks for TensorFlow's own ops.
 	{name: "fuse-sparse-embeddings", run: fuse.SparseEmbeddings, summary: "Make one op of each sparse embedding look-up with its combiner"},
+	{name: "update-caches", run: fuse.Caches, summary: "Let a decoder write keys and values into its cache in place"},
 	{name: "fuse-rotations", run: fuse.Rotations, summary: "Make one op of the slices of each rotary embedding"},
 	{name: "recognize-quantized", run: quantize.Recognize, summary: "Find the layers that a model spells out as products of 8-bit integers"},
 	{name: "restore-dilations", run: fuse.RestoreDilations,
@@ -83,6 +84,8 @@ var fusionPasses = []builtin{
 		after: []string{"fuse-epilogues"}},
 	{name: "quantize-layers", run: quantize.Layers, summary: "Run in 8 bits the layers that are quantised, and others if the host has chosen int8",
 		after: []string{"recognize-quantized", "fuse-epilogues", "fuse-padding", "hoist-strides", "hoist-pooling"}}, // They know only float32 layers.
+	{name: "hoist-slices", run: fuse.HoistSlices, summary: "Spare dense layers and norms the rows that a slice drops after them",
+		after: []string{"fuse-epilogues"}}, // A layer is then one node.
 	{name: "fuse-bottlenecks", run: fuse.Bottlenecks, summary: "Join a pointwise convolution to the depthwise one after it",
 		after: []string{"fuse-padding", "hoist-strides", "hoist-pooling"}}, // None of them knows a bottleneck.
 	{name: "fuse-dense-stacks", run: fuse.DenseStacks, summary: "Make one op of each run of small dense layers",

@@ -1,6 +1,7 @@
 package passes_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,6 +46,63 @@ func TestFuseRotations(t *testing.T) {
 		x := m.input(-2, 3, 8)
 		return m.concat(-1, m.Op("Neg", slice(m, x, 0, 4, 1)), slice(m, x, 4, 8, 1))
 	}})
+}
+
+func TestSlicesClimbThroughLayers(t *testing.T) {
+	feedForward := func(m *model) value {
+		x := m.input(-2, -5, 8)
+		hidden := m.Op("Relu", m.Op("BatchMatMulV2", x, m.weights(8, 200)))
+		return m.add(m.Op("BatchMatMulV2", hidden, m.weights(200, 8)), x)
+	}
+	pick := func(m *model, x value, shrink int, begin ...int32) value {
+		kept := (1<<len(begin) - 1) &^ shrink
+		ends, steps := make([]int32, len(begin)), slices.Repeat([]int32{1}, len(begin))
+		return m.With("begin_mask", kept).With("end_mask", kept).With("shrink_axis_mask", shrink).
+			Op("StridedSlice", x, m.ints(begin...), m.ints(ends...), m.ints(steps...))
+	}
+	for name, c := range map[string]struct {
+		pick   func(m *model, x value) value
+		climbs bool
+	}{
+		"the first token":  {func(m *model, x value) value { return pick(m, x, 2, 0, 0) }, true},
+		"the last token":   {func(m *model, x value) value { return pick(m, x, 2, 0, -1, 0) }, true},
+		"a gathered token": {func(m *model, x value) value { return m.Op("GatherV2", x, m.int(3), m.int(1)) }, true},
+		"a column":         {func(m *model, x value) value { return pick(m, x, 4, 0, 0, 1) }, false},
+		"two tokens":       {func(m *model, x value) value { return m.add(pick(m, x, 2, 0, 0), pick(m, x, 2, 0, 1)) }, false},
+	} {
+		m := newModel(t)
+		m.result(c.pick(m, feedForward(m)))
+		readsAllRows := slices.ContainsFunc(m.optimised(t, m.build()).Nodes(), func(n *graph.Node) bool {
+			return n.Is("_KfrtMatMul", "_KfrtDenseStack") && n.Input(0).Is(graph.OpArg)
+		})
+		assert.Equal(t, c.climbs, !readsAllRows, name)
+	}
+}
+
+func TestCachesAreNotCutOutAgain(t *testing.T) {
+	cut := func(m *model, x value, axis int, begin, end int32) value {
+		begins, ends, steps := make([]int32, axis+1), make([]int32, axis+1), slices.Repeat([]int32{1}, axis+1)
+		begins[axis], ends[axis] = begin, end
+		beginMask, endMask := 1<<(axis+1)-1, 1<<axis-1
+		if begin != 0 {
+			beginMask, endMask = endMask, beginMask
+		}
+		return m.With("begin_mask", beginMask).With("end_mask", endMask).Op("StridedSlice", x, m.ints(begins...), m.ints(ends...), m.ints(steps...))
+	}
+	joined := func(m *model) value { return m.concat(1, m.input(2, 5, 4), m.input(2, 1, 4)) }
+	fires(t, "update-caches",
+		example{"both ends", "AddV2", func(m *model) value {
+			all := joined(m)
+			return m.add(cut(m, all, 1, 0, -1), cut(m, all, 1, -1, 0))
+		}},
+		example{"keys and values together", "Neg", func(m *model) value {
+			past := m.With("num", 2).Node("Unpack", m.input(2, 5, 4))
+			all := m.Op("Pack", m.concat(-2, past.Output(0), m.input(1, 4)), m.concat(-2, past.Output(1), m.input(1, 4)))
+			return m.Op("Neg", cut(m, all, 1, 0, -1))
+		}})
+	holdsBack(t, "update-caches",
+		example{"more than a part", "ConcatV2 StridedSlice", func(m *model) value { return cut(m, joined(m), 1, -2, 0) }},
+		example{"a part's size from the other end", "ConcatV2 StridedSlice", func(m *model) value { return cut(m, joined(m), 1, 0, 1) }})
 }
 
 func TestATiedEmbeddingIsPacked(t *testing.T) {

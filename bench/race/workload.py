@@ -36,8 +36,8 @@ def frozen(function: Any) -> Any:
 
 def as_onnx(workload: Workload) -> bytes:
     """Softsign stands in for GELU on the way, because ONNX Runtime does not fuse what tf2onnx makes of that."""
-    import onnx
     import tf2onnx
+    from onnx import helper
 
     exact = tf.nn.gelu
 
@@ -51,7 +51,7 @@ def as_onnx(workload: Workload) -> bytes:
     for node in model.graph.node:
         if node.op_type == "Softsign":
             node.op_type, node.domain = "Gelu", "com.microsoft"
-    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return model.SerializeToString()
 
 

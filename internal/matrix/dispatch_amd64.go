@@ -53,3 +53,6 @@ func vectorPeak(isa instructionSet, variant int, args *spin) {
 		peakAVX2(variant, args)
 	}
 }
+
+// narrowISA is the instruction set of the tiles of 16-bit weights.
+func (k *Kernels) narrowISA() instructionSet { return min(k.isa, avx2) }

@@ -29,3 +29,5 @@ func vectorWinogradOutput(_ instructionSet, variant int, args *OutputPatch) {
 func vectorPeak(_ instructionSet, variant int, args *spin) {
 	peakNEON(variant, args)
 }
+
+func (k *Kernels) narrowISA() instructionSet { return k.isa }

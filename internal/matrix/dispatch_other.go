@@ -10,3 +10,5 @@ func vectorDepthwise(instructionSet, int, *Strip)            {}
 func vectorWinogradInput(instructionSet, int, *InputPatch)   {}
 func vectorWinogradOutput(instructionSet, int, *OutputPatch) {}
 func vectorPeak(instructionSet, int, *spin)                  {}
+
+func (k *Kernels) narrowISA() instructionSet { return k.isa }

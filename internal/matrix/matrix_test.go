@@ -99,6 +99,41 @@ func (t trial) compareTiles(rows, depth, cols int) {
 	t.same(want, tile.C, []int{rows, depth, cols})
 }
 
+func TestNarrowTilesEqualTheirTwinAndFloat32(t *testing.T) {
+	eachTable(t, func(t trial) {
+		k, _ := t.Narrowing()
+		for _, format := range []matrix.Format{matrix.Float16, matrix.BFloat16} {
+			for cols := 1; cols <= k.PanelVectors()*k.Lanes; cols += 3 {
+				for rows := 1; rows <= matrix.NarrowRows; rows++ {
+					const depth = 11
+					padded := k.Padded(cols)
+					wide := matrix.Tile{
+						A: t.floats(rows * depth), B: t.floats(depth * padded), Bias: t.floats(padded), C: t.floats(rows * cols),
+						Taps: []int{0}, Depth: depth, Cols: cols, AStride: depth, BStride: padded, CStride: cols, Count: 1,
+					}
+					narrow := wide
+					narrow.Format, narrow.B, narrow.BStride = format, t.floats(depth*padded/2), padded/2
+					narrow.C = t.floats(rows * cols)
+					format.Narrow(k.Vector, narrow.B, wide.B)
+					format.Widen(k.Vector, wide.B, narrow.B)
+					k.Tiles(&wide, rows)
+					k.Tiles(&narrow, rows)
+					require.Equal(t, wide.C, narrow.C)
+
+					narrow.C = t.floats(rows * cols)
+					for col := 0; col < cols; col += twins.Lanes {
+						twin := narrow
+						twin.B, twin.Bias, twin.C = narrow.B[col/2:], narrow.Bias[col:], narrow.C[col:]
+						twin.Cols = min(twins.Lanes, cols-col)
+						twins.Tiles(&twin, rows)
+					}
+					t.same(narrow.C, wide.C, []int{int(format), rows, cols})
+				}
+			}
+		}
+	})
+}
+
 func TestStripsEqualTheirTwin(t *testing.T) {
 	eachTable(t, func(t trial) {
 		for _, shape := range [][2]int{{1, 1}, {3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {7, 2}} {

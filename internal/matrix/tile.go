@@ -1,7 +1,7 @@
 package matrix
 
-// heightsPerWidth spaces the numbers of the tile variants.
-const heightsPerWidth = 16
+// These space the numbers of the tile variants.
+const heightsPerWidth, variantsPerFormat = 16, 128
 
 // Tile is the arguments of a product whose sums fit in registers:
 //
@@ -17,6 +17,8 @@ type Tile struct {
 	Depth, Cols               int
 	AStride, BStride, CStride int
 	Clamp                     Clamp
+	// Format is that of B. Its strides count floats all the same, each of which may hold two elements.
+	Format Format
 
 	// Count tiles are computed, moving each operand on by its step from one to the next.
 	Count, AStep, BStep, BiasStep, CStep int
@@ -46,11 +48,12 @@ func (k *Kernels) Tiles(t *Tile, rows int) {
 		last*t.BiasStep+width*k.Lanes <= len(t.Bias) &&
 		endOfC <= len(t.C) && (len(t.Residual) == 0 || endOfC <= len(t.Residual)))
 	require(t.Depth == 0 || last*t.AStep+(rows-1)*t.AStride+lastTap+t.Depth <= len(t.A) &&
-		last*t.BStep+(len(t.Taps)*t.Depth-1)*t.BStride+width*k.Lanes <= len(t.B))
+		last*t.BStep+(len(t.Taps)*t.Depth-1)*t.BStride+t.Format.Floats(width*k.Lanes) <= len(t.B))
+	require(t.Format == Float32 || rows <= NarrowRows && k.isa == k.narrowISA())
 	if k.isa == scalar {
 		t.compute(rows)
 	} else {
-		vectorTile(k.isa, width*heightsPerWidth+rows, t)
+		vectorTile(k.isa, int(t.Format)*variantsPerFormat+width*heightsPerWidth+rows, t)
 	}
 	t.Prefetch += t.Count * len(t.Taps) * t.Depth * t.PrefetchStep
 }
@@ -86,7 +89,7 @@ func (t *Tile) compute(rows int) {
 	for n := range t.Count {
 		for i := range rows {
 			for j := 0; j < t.Cols; j += 4 {
-				sums := t.fourSums(n*t.AStep+i*t.AStride, n*t.BStep+j, [4]float32(t.Bias[n*t.BiasStep+j:]))
+				sums := t.fourSums(n*t.AStep+i*t.AStride, n*t.BStep+t.Format.Floats(j), [4]float32(t.Bias[n*t.BiasStep+j:]))
 				at := n*t.CStep + i*t.CStride + j
 				for lane, sum := range sums[:min(4, t.Cols-j)] {
 					if len(t.Residual) > 0 {
@@ -108,9 +111,15 @@ func (t *Tile) fourSums(aAt, bAt int, bias [4]float32) [4]float32 {
 	s2 := bias[2]
 	s3 := bias[3]
 	b, stride := t.B, t.BStride
+	var widened [4]float32
 	for _, tap := range t.Taps {
 		for _, a := range t.A[aAt+tap:][:t.Depth] {
-			row := b[bAt : bAt+4 : bAt+4]
+			row := &widened
+			if t.Format == Float32 {
+				row = (*[4]float32)(b[bAt:])
+			} else {
+				widened = t.Format.widen(b[bAt:][:2])
+			}
 			s0 += a * row[0]
 			s1 += a * row[1]
 			s2 += a * row[2]

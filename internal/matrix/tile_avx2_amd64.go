@@ -8,13 +8,37 @@ package matrix
 func tile1x8AVX2(args *Tile)
 
 //go:noescape
+func halfTile1x8AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x8AVX2(args *Tile)
+
+//go:noescape
 func tile2x8AVX2(args *Tile)
+
+//go:noescape
+func halfTile2x8AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x8AVX2(args *Tile)
 
 //go:noescape
 func tile3x8AVX2(args *Tile)
 
 //go:noescape
+func halfTile3x8AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x8AVX2(args *Tile)
+
+//go:noescape
 func tile4x8AVX2(args *Tile)
+
+//go:noescape
+func halfTile4x8AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x8AVX2(args *Tile)
 
 //go:noescape
 func tile5x8AVX2(args *Tile)
@@ -32,13 +56,37 @@ func tile8x8AVX2(args *Tile)
 func tile1x16AVX2(args *Tile)
 
 //go:noescape
+func halfTile1x16AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x16AVX2(args *Tile)
+
+//go:noescape
 func tile2x16AVX2(args *Tile)
+
+//go:noescape
+func halfTile2x16AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x16AVX2(args *Tile)
 
 //go:noescape
 func tile3x16AVX2(args *Tile)
 
 //go:noescape
+func halfTile3x16AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x16AVX2(args *Tile)
+
+//go:noescape
 func tile4x16AVX2(args *Tile)
+
+//go:noescape
+func halfTile4x16AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x16AVX2(args *Tile)
 
 //go:noescape
 func tile5x16AVX2(args *Tile)
@@ -50,24 +98,64 @@ func tile6x16AVX2(args *Tile)
 func tile1x24AVX2(args *Tile)
 
 //go:noescape
+func halfTile1x24AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x24AVX2(args *Tile)
+
+//go:noescape
 func tile2x24AVX2(args *Tile)
+
+//go:noescape
+func halfTile2x24AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x24AVX2(args *Tile)
 
 //go:noescape
 func tile3x24AVX2(args *Tile)
 
 //go:noescape
+func halfTile3x24AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x24AVX2(args *Tile)
+
+//go:noescape
 func tile4x24AVX2(args *Tile)
+
+//go:noescape
+func halfTile4x24AVX2(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x24AVX2(args *Tile)
 
 func tileAVX2(variant int, args *Tile) {
 	switch variant {
 	case 17:
 		tile1x8AVX2(args)
+	case 145:
+		halfTile1x8AVX2(args)
+	case 273:
+		bfloat16Tile1x8AVX2(args)
 	case 18:
 		tile2x8AVX2(args)
+	case 146:
+		halfTile2x8AVX2(args)
+	case 274:
+		bfloat16Tile2x8AVX2(args)
 	case 19:
 		tile3x8AVX2(args)
+	case 147:
+		halfTile3x8AVX2(args)
+	case 275:
+		bfloat16Tile3x8AVX2(args)
 	case 20:
 		tile4x8AVX2(args)
+	case 148:
+		halfTile4x8AVX2(args)
+	case 276:
+		bfloat16Tile4x8AVX2(args)
 	case 21:
 		tile5x8AVX2(args)
 	case 22:
@@ -78,24 +166,56 @@ func tileAVX2(variant int, args *Tile) {
 		tile8x8AVX2(args)
 	case 33:
 		tile1x16AVX2(args)
+	case 161:
+		halfTile1x16AVX2(args)
+	case 289:
+		bfloat16Tile1x16AVX2(args)
 	case 34:
 		tile2x16AVX2(args)
+	case 162:
+		halfTile2x16AVX2(args)
+	case 290:
+		bfloat16Tile2x16AVX2(args)
 	case 35:
 		tile3x16AVX2(args)
+	case 163:
+		halfTile3x16AVX2(args)
+	case 291:
+		bfloat16Tile3x16AVX2(args)
 	case 36:
 		tile4x16AVX2(args)
+	case 164:
+		halfTile4x16AVX2(args)
+	case 292:
+		bfloat16Tile4x16AVX2(args)
 	case 37:
 		tile5x16AVX2(args)
 	case 38:
 		tile6x16AVX2(args)
 	case 49:
 		tile1x24AVX2(args)
+	case 177:
+		halfTile1x24AVX2(args)
+	case 305:
+		bfloat16Tile1x24AVX2(args)
 	case 50:
 		tile2x24AVX2(args)
+	case 178:
+		halfTile2x24AVX2(args)
+	case 306:
+		bfloat16Tile2x24AVX2(args)
 	case 51:
 		tile3x24AVX2(args)
+	case 179:
+		halfTile3x24AVX2(args)
+	case 307:
+		bfloat16Tile3x24AVX2(args)
 	case 52:
 		tile4x24AVX2(args)
+	case 180:
+		halfTile4x24AVX2(args)
+	case 308:
+		bfloat16Tile4x24AVX2(args)
 	}
 }
 

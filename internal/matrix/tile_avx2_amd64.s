@@ -195,6 +195,389 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile1x8AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile1x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X1, X1, X1
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y1, Y0, Y0
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X1, X1, X1
+	VMAXPS Y0, Y1, Y0
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y1
+	VMINPS  Y0, Y1, Y0
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y1
+	VMASKMOVPS (R8), Y1, Y1
+	VADDPS     Y1, Y0, Y0
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X1, X1, X1
+	VMAXPS Y0, Y1, Y0
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y1
+	VMINPS  Y0, Y1, Y0
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y1
+	VMASKMOVPS Y0, Y1, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile1x8AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile1x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X1, X1, X1
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y1, Y0, Y0
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X1, X1, X1
+	VMAXPS Y0, Y1, Y0
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y1
+	VMINPS  Y0, Y1, Y0
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y1
+	VMASKMOVPS (R8), Y1, Y1
+	VADDPS     Y1, Y0, Y0
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X1, X1, X1
+	VMAXPS Y0, Y1, Y0
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y1
+	VMINPS  Y0, Y1, Y0
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y1
+	VMASKMOVPS Y0, Y1, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile2x8AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile2x8AVX2(SB), NOSPLIT, $40-8
@@ -285,6 +668,437 @@ skip4:
 
 depth7:
 	VMOVUPS      (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS (R8), Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS (R8), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y0, Y2, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y1, Y2, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile2x8AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile2x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS 4(R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS (R8), Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS (R8), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y0, Y2, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y1, Y2, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile2x8AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile2x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS 4(R11)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX
@@ -649,6 +1463,489 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile3x8AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile3x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	VMOVAPS    Y0, Y2
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VCVTPH2PS    (DX), Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS 4(R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS 4(R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y0, Y3, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y1, Y3, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y2, Y3, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile3x8AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile3x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	VMOVAPS    Y0, Y2
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y3
+	VPSLLD       $0x10, Y3, Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VPMOVZXWD    (DX), Y3
+	VPSLLD       $0x10, Y3, Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS 4(R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS 4(R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y3
+	VPSLLD       $0x10, Y3, Y3
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (R11)(DI*2), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y0, Y3, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y1, Y3, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y2, Y3, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile4x8AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile4x8AVX2(SB), NOSPLIT, $40-8
@@ -758,6 +2055,543 @@ skip4:
 
 depth7:
 	VMOVUPS      (DX), Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y0, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y1, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y2, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y3, Y4, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile4x8AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile4x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y0, Y3
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VCVTPH2PS    (DX), Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS 4(R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS 4(R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 4(R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	ADDQ   R8, DI
+	VADDPS (DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y0, Y0
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	ADDQ       R9, R8
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS (R8), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y0, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y1, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y2, Y4, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y3, Y4, (DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile4x8AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile4x8AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVAPS    Y0, Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y0, Y3
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $0x10, Y4, Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $0x10, Y4, Y4
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS 4(R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS 4(R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 4(R12)(R9*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $0x10, Y4, Y4
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX
@@ -2463,6 +4297,426 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile1x16AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile1x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y2, Y0, Y0
+	VADDPS Y3, Y1, Y1
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS 32(R8), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y1, Y2, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile1x16AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile1x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y2, Y0, Y0
+	VADDPS Y3, Y1, Y1
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS 32(R8), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y2
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y2, Y1
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y2
+	VMASKMOVPS Y1, Y2, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile2x16AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile2x16AVX2(SB), NOSPLIT, $40-8
@@ -2562,6 +4816,494 @@ skip4:
 depth7:
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS 32(R8), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS 32(R8), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y1, Y4, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y3, Y4, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile2x16AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile2x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS 32(R8), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS 32(R8), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y4
+	VMINPS  Y0, Y4, Y0
+	VMINPS  Y1, Y4, Y1
+	VMINPS  Y2, Y4, Y2
+	VMINPS  Y3, Y4, Y3
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y1, Y4, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y4
+	VMASKMOVPS Y3, Y4, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile2x16AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile2x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(R11)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX
@@ -2983,6 +5725,570 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile3x16AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile3x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	VMOVAPS    Y0, Y4
+	VMOVAPS    Y1, Y5
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 4(R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 4(R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	ADDQ   R8, DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y3, Y3
+	ADDQ       R9, R8
+	VADDPS     (R8), Y4, Y4
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y1, Y6, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y3, Y6, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y5, Y6, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile3x16AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile3x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	VMOVAPS    Y0, Y4
+	VMOVAPS    Y1, Y5
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 4(R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 4(R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R11)(DI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R11)(DI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	ADDQ   R8, DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y3, Y3
+	ADDQ       R9, R8
+	VADDPS     (R8), Y4, Y4
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 32(R8), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y1, Y6, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y3, Y6, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y5, Y6, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile4x16AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile4x16AVX2(SB), NOSPLIT, $40-8
@@ -3107,6 +6413,648 @@ skip4:
 depth7:
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	ADDQ   R8, DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y8
+	VMINPS  Y0, Y8, Y0
+	VMINPS  Y1, Y8, Y1
+	VMINPS  Y2, Y8, Y2
+	VMINPS  Y3, Y8, Y3
+	VMINPS  Y4, Y8, Y4
+	VMINPS  Y5, Y8, Y5
+	VMINPS  Y6, Y8, Y6
+	VMINPS  Y7, Y8, Y7
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	ADDQ       R9, R8
+	VADDPS     (R8), Y4, Y4
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y7, Y7
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y8
+	VMINPS  Y0, Y8, Y0
+	VMINPS  Y1, Y8, Y1
+	VMINPS  Y2, Y8, Y2
+	VMINPS  Y3, Y8, Y3
+	VMINPS  Y4, Y8, Y4
+	VMINPS  Y5, Y8, Y5
+	VMINPS  Y6, Y8, Y6
+	VMINPS  Y7, Y8, Y7
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y1, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y3, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y5, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y7, Y8, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile4x16AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile4x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	VMOVAPS    Y0, Y4
+	VMOVAPS    Y1, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y8
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VCVTPH2PS    (DX), Y8
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 4(R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 4(R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y8
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	ADDQ   R8, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	ADDQ   R8, DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y8
+	VMINPS  Y0, Y8, Y0
+	VMINPS  Y1, Y8, Y1
+	VMINPS  Y2, Y8, Y2
+	VMINPS  Y3, Y8, Y3
+	VMINPS  Y4, Y8, Y4
+	VMINPS  Y5, Y8, Y5
+	VMINPS  Y6, Y8, Y6
+	VMINPS  Y7, Y8, Y7
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	ADDQ       R9, R8
+	VADDPS     (R8), Y2, Y2
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	ADDQ       R9, R8
+	VADDPS     (R8), Y4, Y4
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS 32(R8), Y8, Y8
+	VADDPS     Y8, Y7, Y7
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y8
+	VMINPS  Y0, Y8, Y0
+	VMINPS  Y1, Y8, Y1
+	VMINPS  Y2, Y8, Y2
+	VMINPS  Y3, Y8, Y3
+	VMINPS  Y4, Y8, Y4
+	VMINPS  Y5, Y8, Y5
+	VMINPS  Y6, Y8, Y6
+	VMINPS  Y7, Y8, Y7
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y1, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y3, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y5, Y8, 32(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    (SI), Y8
+	VMASKMOVPS Y7, Y8, 32(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile4x16AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile4x16AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVAPS    Y0, Y2
+	VMOVAPS    Y1, Y3
+	VMOVAPS    Y0, Y4
+	VMOVAPS    Y1, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y8
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y8, Y8
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VPMOVZXWD    (DX), Y8
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y8, Y8
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 4(R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 4(R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(R12)(R9*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y8
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y8, Y8
+	VPSLLD       $0x10, Y9, Y9
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX
@@ -4283,6 +8231,467 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile1x24AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile1x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS 64(R8), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y2, Y3, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile1x24AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile1x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ   16(SP), DX
+	MOVQ   Tile_BStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   Tile_AStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   Tile_PrefetchStep+0(AX), R8
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   Tile_Taps+0(AX), R9
+	MOVQ   Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	VADDPS Y3, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y5, Y2, Y2
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS 64(R8), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X3, X3, X3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y3
+	VMINPS  Y0, Y3, Y0
+	VMINPS  Y1, Y3, Y1
+	VMINPS  Y2, Y3, Y2
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y3
+	VMASKMOVPS Y2, Y3, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile2x24AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile2x24AVX2(SB), NOSPLIT, $40-8
@@ -4395,6 +8804,559 @@ depth7:
 	VMOVUPS      (DX), Y6
 	VMOVUPS      32(DX), Y7
 	VMOVUPS      64(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 64(R8), Y6, Y6
+	VADDPS     Y6, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 64(R8), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y2, Y6, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y5, Y6, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile2x24AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile2x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS 4(R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 64(R8), Y6, Y6
+	VADDPS     Y6, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS 64(R8), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y6
+	VMINPS  Y0, Y6, Y0
+	VMINPS  Y1, Y6, Y1
+	VMINPS  Y2, Y6, Y2
+	VMINPS  Y3, Y6, Y3
+	VMINPS  Y4, Y6, Y4
+	VMINPS  Y5, Y6, Y5
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y2, Y6, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y6
+	VMASKMOVPS Y5, Y6, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile2x24AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile2x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS 4(R11)(DI*1), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX
@@ -4879,6 +9841,663 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func halfTile3x24AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile3x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	VMOVAPS    Y2, Y8
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y9
+	VCVTPH2PS    16(DX), Y10
+	VCVTPH2PS    32(DX), Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS (R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	VCVTPH2PS    (DX), Y9
+	VCVTPH2PS    16(DX), Y10
+	VCVTPH2PS    32(DX), Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS 4(R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 4(R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y9
+	VCVTPH2PS    16(DX), Y10
+	VCVTPH2PS    32(DX), Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS (R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS 64(DI), Y8, Y8
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X9, X9, X9
+	VMAXPS Y0, Y9, Y0
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y9
+	VMINPS  Y0, Y9, Y0
+	VMINPS  Y1, Y9, Y1
+	VMINPS  Y2, Y9, Y2
+	VMINPS  Y3, Y9, Y3
+	VMINPS  Y4, Y9, Y4
+	VMINPS  Y5, Y9, Y5
+	VMINPS  Y6, Y9, Y6
+	VMINPS  Y7, Y9, Y7
+	VMINPS  Y8, Y9, Y8
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	VMOVUPS Y8, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VADDPS     32(R8), Y7, Y7
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X9, X9, X9
+	VMAXPS Y0, Y9, Y0
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y9
+	VMINPS  Y0, Y9, Y0
+	VMINPS  Y1, Y9, Y1
+	VMINPS  Y2, Y9, Y2
+	VMINPS  Y3, Y9, Y3
+	VMINPS  Y4, Y9, Y4
+	VMINPS  Y5, Y9, Y5
+	VMINPS  Y6, Y9, Y6
+	VMINPS  Y7, Y9, Y7
+	VMINPS  Y8, Y9, Y8
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y2, Y9, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y5, Y9, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y7, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y8, Y9, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile3x24AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile3x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	VMOVAPS    Y2, Y8
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop3:
+	MOVQ 8(SP), R11
+	MOVQ (R9), R12
+	LEAQ (R11)(R12*4), R11
+	ADDQ $+8, R9
+	MOVQ Tile_Depth+0(AX), R12
+	CMPQ R12, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y9
+	VPMOVZXWD    16(DX), Y10
+	VPMOVZXWD    32(DX), Y11
+	VPSLLD       $0x10, Y9, Y9
+	VPSLLD       $0x10, Y10, Y10
+	VPSLLD       $0x10, Y11, Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS (R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	VPMOVZXWD    (DX), Y9
+	VPMOVZXWD    16(DX), Y10
+	VPMOVZXWD    32(DX), Y11
+	VPSLLD       $0x10, Y9, Y9
+	VPSLLD       $0x10, Y10, Y10
+	VPSLLD       $0x10, Y11, Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS 4(R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 4(R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+8, R11
+	SUBQ         $+2, R12
+	CMPQ         R12, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R12, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y9
+	VPMOVZXWD    16(DX), Y10
+	VPMOVZXWD    32(DX), Y11
+	VPSLLD       $0x10, Y9, Y9
+	VPSLLD       $0x10, Y10, Y10
+	VPSLLD       $0x10, Y11, Y11
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS (R11)(DI*1), Y12
+	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11)(DI*2), Y12
+	VFMADD231PS  Y12, Y9, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+4, R11
+	DECQ         R12
+	JGT          depth7
+
+skip6:
+	DECQ   R10
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS 64(DI), Y8, Y8
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X9, X9, X9
+	VMAXPS Y0, Y9, Y0
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y9
+	VMINPS  Y0, Y9, Y0
+	VMINPS  Y1, Y9, Y1
+	VMINPS  Y2, Y9, Y2
+	VMINPS  Y3, Y9, Y3
+	VMINPS  Y4, Y9, Y4
+	VMINPS  Y5, Y9, Y5
+	VMINPS  Y6, Y9, Y6
+	VMINPS  Y7, Y9, Y7
+	VMINPS  Y8, Y9, Y8
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	VMOVUPS Y8, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VADDPS     32(R8), Y7, Y7
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS 64(R8), Y9, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X9, X9, X9
+	VMAXPS Y0, Y9, Y0
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y9
+	VMINPS  Y0, Y9, Y0
+	VMINPS  Y1, Y9, Y1
+	VMINPS  Y2, Y9, Y2
+	VMINPS  Y3, Y9, Y3
+	VMINPS  Y4, Y9, Y4
+	VMINPS  Y5, Y9, Y5
+	VMINPS  Y6, Y9, Y6
+	VMINPS  Y7, Y9, Y7
+	VMINPS  Y8, Y9, Y8
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y2, Y9, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y5, Y9, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y7, 32(DI)
+	VMOVUPS    (SI), Y9
+	VMASKMOVPS Y8, Y9, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func tile4x24AVX2(args *Tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile4x24AVX2(SB), NOSPLIT, $40-8
@@ -5026,6 +10645,769 @@ depth7:
 	VMOVUPS      (DX), Y12
 	VMOVUPS      32(DX), Y13
 	VMOVUPS      64(DX), Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS (R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS (R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS (R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS 64(DI), Y8, Y8
+	ADDQ   R8, DI
+	VADDPS (DI), Y9, Y9
+	VADDPS 32(DI), Y10, Y10
+	VADDPS 64(DI), Y11, Y11
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X12, X12, X12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y12
+	VMINPS  Y0, Y12, Y0
+	VMINPS  Y1, Y12, Y1
+	VMINPS  Y2, Y12, Y2
+	VMINPS  Y3, Y12, Y3
+	VMINPS  Y4, Y12, Y4
+	VMINPS  Y5, Y12, Y5
+	VMINPS  Y6, Y12, Y6
+	VMINPS  Y7, Y12, Y7
+	VMINPS  Y8, Y12, Y8
+	VMINPS  Y9, Y12, Y9
+	VMINPS  Y10, Y12, Y10
+	VMINPS  Y11, Y12, Y11
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	VMOVUPS Y8, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y9, (SI)
+	VMOVUPS Y10, 32(SI)
+	VMOVUPS Y11, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VADDPS     32(R8), Y7, Y7
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y8, Y8
+	ADDQ       R9, R8
+	VADDPS     (R8), Y9, Y9
+	VADDPS     32(R8), Y10, Y10
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y11, Y11
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X12, X12, X12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y12
+	VMINPS  Y0, Y12, Y0
+	VMINPS  Y1, Y12, Y1
+	VMINPS  Y2, Y12, Y2
+	VMINPS  Y3, Y12, Y3
+	VMINPS  Y4, Y12, Y4
+	VMINPS  Y5, Y12, Y5
+	VMINPS  Y6, Y12, Y6
+	VMINPS  Y7, Y12, Y7
+	VMINPS  Y8, Y12, Y8
+	VMINPS  Y9, Y12, Y9
+	VMINPS  Y10, Y12, Y10
+	VMINPS  Y11, Y12, Y11
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y2, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y5, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y7, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y8, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y9, (DI)
+	VMOVUPS    Y10, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y11, Y12, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func halfTile4x24AVX2(args *Tile)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·halfTile4x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	VMOVAPS    Y2, Y8
+	VMOVAPS    Y0, Y9
+	VMOVAPS    Y1, Y10
+	VMOVAPS    Y2, Y11
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VCVTPH2PS    (DX), Y12
+	VCVTPH2PS    16(DX), Y13
+	VCVTPH2PS    32(DX), Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS (R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS (R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS (R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	VCVTPH2PS    (DX), Y12
+	VCVTPH2PS    16(DX), Y13
+	VCVTPH2PS    32(DX), Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS 4(R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS 4(R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS 4(R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VCVTPH2PS    (DX), Y12
+	VCVTPH2PS    16(DX), Y13
+	VCVTPH2PS    32(DX), Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS (R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS (R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS (R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $+4, R12
+	DECQ         R13
+	JGT          depth7
+
+skip6:
+	DECQ   R11
+	JGT    loop3
+	MOVQ   Tile_Cols+0(AX), DX
+	SUBQ   $+16, DX
+	CMPQ   DX, $+8
+	JNE    skip9
+	MOVQ   Tile_Residual+8(AX), SI
+	CMPQ   SI, $+0
+	JLE    skip10
+	MOVQ   Tile_Residual+0(AX), DI
+	MOVQ   Tile_CStride+0(AX), R8
+	SHLQ   $0x02, R8
+	ADDQ   32(SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	ADDQ   R8, DI
+	VADDPS (DI), Y3, Y3
+	VADDPS 32(DI), Y4, Y4
+	VADDPS 64(DI), Y5, Y5
+	ADDQ   R8, DI
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS 64(DI), Y8, Y8
+	ADDQ   R8, DI
+	VADDPS (DI), Y9, Y9
+	VADDPS 32(DI), Y10, Y10
+	VADDPS 64(DI), Y11, Y11
+
+skip10:
+	MOVQ   Tile_Clamp+0(AX), SI
+	CMPQ   SI, $+1
+	JLT    skip11
+	VXORPS X12, X12, X12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip11:
+	CMPQ    SI, $+2
+	JLT     skip12
+	VMOVUPS constants<>+544(SB), Y12
+	VMINPS  Y0, Y12, Y0
+	VMINPS  Y1, Y12, Y1
+	VMINPS  Y2, Y12, Y2
+	VMINPS  Y3, Y12, Y3
+	VMINPS  Y4, Y12, Y4
+	VMINPS  Y5, Y12, Y5
+	VMINPS  Y6, Y12, Y6
+	VMINPS  Y7, Y12, Y7
+	VMINPS  Y8, Y12, Y8
+	VMINPS  Y9, Y12, Y9
+	VMINPS  Y10, Y12, Y10
+	VMINPS  Y11, Y12, Y11
+
+skip12:
+	MOVQ    Tile_C+0(AX), SI
+	MOVQ    Tile_CStride+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    32(SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	VMOVUPS Y8, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y9, (SI)
+	VMOVUPS Y10, 32(SI)
+	VMOVUPS Y11, 64(SI)
+	JMP     stored8
+
+skip9:
+	LEAQ       constants<>+256(SB), SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	SUBQ       DX, SI
+	MOVQ       Tile_Residual+8(AX), DI
+	CMPQ       DI, $+0
+	JLE        skip13
+	MOVQ       Tile_Residual+0(AX), R8
+	MOVQ       Tile_CStride+0(AX), R9
+	SHLQ       $0x02, R9
+	ADDQ       32(SP), R8
+	VADDPS     (R8), Y0, Y0
+	VADDPS     32(R8), Y1, Y1
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y2, Y2
+	ADDQ       R9, R8
+	VADDPS     (R8), Y3, Y3
+	VADDPS     32(R8), Y4, Y4
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y5, Y5
+	ADDQ       R9, R8
+	VADDPS     (R8), Y6, Y6
+	VADDPS     32(R8), Y7, Y7
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y8, Y8
+	ADDQ       R9, R8
+	VADDPS     (R8), Y9, Y9
+	VADDPS     32(R8), Y10, Y10
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS 64(R8), Y12, Y12
+	VADDPS     Y12, Y11, Y11
+
+skip13:
+	MOVQ   Tile_Clamp+0(AX), DI
+	CMPQ   DI, $+1
+	JLT    skip14
+	VXORPS X12, X12, X12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip14:
+	CMPQ    DI, $+2
+	JLT     skip15
+	VMOVUPS constants<>+544(SB), Y12
+	VMINPS  Y0, Y12, Y0
+	VMINPS  Y1, Y12, Y1
+	VMINPS  Y2, Y12, Y2
+	VMINPS  Y3, Y12, Y3
+	VMINPS  Y4, Y12, Y4
+	VMINPS  Y5, Y12, Y5
+	VMINPS  Y6, Y12, Y6
+	VMINPS  Y7, Y12, Y7
+	VMINPS  Y8, Y12, Y8
+	VMINPS  Y9, Y12, Y9
+	VMINPS  Y10, Y12, Y10
+	VMINPS  Y11, Y12, Y11
+
+skip15:
+	MOVQ       Tile_C+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y2, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y5, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y7, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y8, Y12, 64(DI)
+	ADDQ       R8, DI
+	VMOVUPS    Y9, (DI)
+	VMOVUPS    Y10, 32(DI)
+	VMOVUPS    (SI), Y12
+	VMASKMOVPS Y11, Y12, 64(DI)
+
+stored8:
+	MOVQ     8(SP), DX
+	MOVQ     Tile_AStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 8(SP)
+	MOVQ     16(SP), DX
+	MOVQ     Tile_BStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 16(SP)
+	MOVQ     24(SP), DX
+	MOVQ     Tile_BiasStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 24(SP)
+	MOVQ     32(SP), DX
+	MOVQ     Tile_CStep+0(AX), SI
+	LEAQ     (DX)(SI*4), DX
+	MOVQ     DX, 32(SP)
+	DECQ     CX
+	JGT      loop1
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bfloat16Tile4x24AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·bfloat16Tile4x24AVX2(SB), NOSPLIT, $40-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     args+0(FP), AX
+	MOVQ     Tile_A+0(AX), BX
+	MOVQ     BX, 8(SP)
+	MOVQ     Tile_B+0(AX), BX
+	MOVQ     BX, 16(SP)
+	MOVQ     Tile_Bias+0(AX), BX
+	MOVQ     BX, 24(SP)
+	MOVQ     $+0, BX
+	MOVQ     BX, 32(SP)
+	MOVQ     Tile_B+0(AX), BX
+	ADDQ     Tile_Prefetch+0(AX), BX
+	MOVQ     Tile_Count+0(AX), CX
+
+loop1:
+	MOVQ       24(SP), DX
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VMOVUPS    64(DX), Y2
+	VMOVAPS    Y0, Y3
+	VMOVAPS    Y1, Y4
+	VMOVAPS    Y2, Y5
+	VMOVAPS    Y0, Y6
+	VMOVAPS    Y1, Y7
+	VMOVAPS    Y2, Y8
+	VMOVAPS    Y0, Y9
+	VMOVAPS    Y1, Y10
+	VMOVAPS    Y2, Y11
+	MOVQ       Tile_C+0(AX), SI
+	MOVQ       Tile_CStride+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       32(SP), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	MOVQ       Tile_Residual+8(AX), SI
+	CMPQ       SI, $+0
+	JLE        skip2
+	MOVQ       Tile_Residual+0(AX), DI
+	MOVQ       Tile_CStride+0(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       32(SP), DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+
+skip2:
+	MOVQ 16(SP), DX
+	MOVQ Tile_BStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ Tile_AStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	LEAQ (DI)(DI*2), R9
+	MOVQ Tile_Taps+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop3:
+	MOVQ 8(SP), R12
+	MOVQ (R10), R13
+	LEAQ (R12)(R13*4), R12
+	ADDQ $+8, R10
+	MOVQ Tile_Depth+0(AX), R13
+	CMPQ R13, $+2
+	JLT  skip4
+
+loop5:
+	VPMOVZXWD    (DX), Y12
+	VPMOVZXWD    16(DX), Y13
+	VPMOVZXWD    32(DX), Y14
+	VPSLLD       $0x10, Y12, Y12
+	VPSLLD       $0x10, Y13, Y13
+	VPSLLD       $0x10, Y14, Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS (R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS (R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS (R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS (R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	VPMOVZXWD    (DX), Y12
+	VPMOVZXWD    16(DX), Y13
+	VPMOVZXWD    32(DX), Y14
+	VPSLLD       $0x10, Y12, Y12
+	VPSLLD       $0x10, Y13, Y13
+	VPSLLD       $0x10, Y14, Y14
+	ADDQ         SI, DX
+	PREFETCHT1   (BX)
+	ADDQ         R8, BX
+	VBROADCASTSS 4(R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y1
+	VFMADD231PS  Y15, Y14, Y2
+	VBROADCASTSS 4(R12)(DI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y5
+	VBROADCASTSS 4(R12)(DI*2), Y15
+	VFMADD231PS  Y15, Y12, Y6
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS 4(R12)(R9*1), Y15
+	VFMADD231PS  Y15, Y12, Y9
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $+8, R12
+	SUBQ         $+2, R13
+	CMPQ         R13, $+2
+	JGE          loop5
+
+skip4:
+	CMPQ R13, $+0
+	JLE  skip6
+
+depth7:
+	VPMOVZXWD    (DX), Y12
+	VPMOVZXWD    16(DX), Y13
+	VPMOVZXWD    32(DX), Y14
+	VPSLLD       $0x10, Y12, Y12
+	VPSLLD       $0x10, Y13, Y13
+	VPSLLD       $0x10, Y14, Y14
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
 	ADDQ         R8, BX

@@ -8,13 +8,37 @@ package matrix
 func tile1x4NEON(args *Tile)
 
 //go:noescape
+func halfTile1x4NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x4NEON(args *Tile)
+
+//go:noescape
 func tile2x4NEON(args *Tile)
+
+//go:noescape
+func halfTile2x4NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x4NEON(args *Tile)
 
 //go:noescape
 func tile3x4NEON(args *Tile)
 
 //go:noescape
+func halfTile3x4NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x4NEON(args *Tile)
+
+//go:noescape
 func tile4x4NEON(args *Tile)
+
+//go:noescape
+func halfTile4x4NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x4NEON(args *Tile)
 
 //go:noescape
 func tile5x4NEON(args *Tile)
@@ -32,13 +56,37 @@ func tile8x4NEON(args *Tile)
 func tile1x8NEON(args *Tile)
 
 //go:noescape
+func halfTile1x8NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x8NEON(args *Tile)
+
+//go:noescape
 func tile2x8NEON(args *Tile)
+
+//go:noescape
+func halfTile2x8NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x8NEON(args *Tile)
 
 //go:noescape
 func tile3x8NEON(args *Tile)
 
 //go:noescape
+func halfTile3x8NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x8NEON(args *Tile)
+
+//go:noescape
 func tile4x8NEON(args *Tile)
+
+//go:noescape
+func halfTile4x8NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x8NEON(args *Tile)
 
 //go:noescape
 func tile5x8NEON(args *Tile)
@@ -56,13 +104,37 @@ func tile8x8NEON(args *Tile)
 func tile1x12NEON(args *Tile)
 
 //go:noescape
+func halfTile1x12NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x12NEON(args *Tile)
+
+//go:noescape
 func tile2x12NEON(args *Tile)
+
+//go:noescape
+func halfTile2x12NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x12NEON(args *Tile)
 
 //go:noescape
 func tile3x12NEON(args *Tile)
 
 //go:noescape
+func halfTile3x12NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x12NEON(args *Tile)
+
+//go:noescape
 func tile4x12NEON(args *Tile)
+
+//go:noescape
+func halfTile4x12NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x12NEON(args *Tile)
 
 //go:noescape
 func tile5x12NEON(args *Tile)
@@ -74,13 +146,37 @@ func tile6x12NEON(args *Tile)
 func tile1x16NEON(args *Tile)
 
 //go:noescape
+func halfTile1x16NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile1x16NEON(args *Tile)
+
+//go:noescape
 func tile2x16NEON(args *Tile)
+
+//go:noescape
+func halfTile2x16NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile2x16NEON(args *Tile)
 
 //go:noescape
 func tile3x16NEON(args *Tile)
 
 //go:noescape
+func halfTile3x16NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile3x16NEON(args *Tile)
+
+//go:noescape
 func tile4x16NEON(args *Tile)
+
+//go:noescape
+func halfTile4x16NEON(args *Tile)
+
+//go:noescape
+func bfloat16Tile4x16NEON(args *Tile)
 
 //go:noescape
 func tile5x16NEON(args *Tile)
@@ -89,12 +185,28 @@ func tileNEON(variant int, args *Tile) {
 	switch variant {
 	case 17:
 		tile1x4NEON(args)
+	case 145:
+		halfTile1x4NEON(args)
+	case 273:
+		bfloat16Tile1x4NEON(args)
 	case 18:
 		tile2x4NEON(args)
+	case 146:
+		halfTile2x4NEON(args)
+	case 274:
+		bfloat16Tile2x4NEON(args)
 	case 19:
 		tile3x4NEON(args)
+	case 147:
+		halfTile3x4NEON(args)
+	case 275:
+		bfloat16Tile3x4NEON(args)
 	case 20:
 		tile4x4NEON(args)
+	case 148:
+		halfTile4x4NEON(args)
+	case 276:
+		bfloat16Tile4x4NEON(args)
 	case 21:
 		tile5x4NEON(args)
 	case 22:
@@ -105,12 +217,28 @@ func tileNEON(variant int, args *Tile) {
 		tile8x4NEON(args)
 	case 33:
 		tile1x8NEON(args)
+	case 161:
+		halfTile1x8NEON(args)
+	case 289:
+		bfloat16Tile1x8NEON(args)
 	case 34:
 		tile2x8NEON(args)
+	case 162:
+		halfTile2x8NEON(args)
+	case 290:
+		bfloat16Tile2x8NEON(args)
 	case 35:
 		tile3x8NEON(args)
+	case 163:
+		halfTile3x8NEON(args)
+	case 291:
+		bfloat16Tile3x8NEON(args)
 	case 36:
 		tile4x8NEON(args)
+	case 164:
+		halfTile4x8NEON(args)
+	case 292:
+		bfloat16Tile4x8NEON(args)
 	case 37:
 		tile5x8NEON(args)
 	case 38:
@@ -121,24 +249,56 @@ func tileNEON(variant int, args *Tile) {
 		tile8x8NEON(args)
 	case 49:
 		tile1x12NEON(args)
+	case 177:
+		halfTile1x12NEON(args)
+	case 305:
+		bfloat16Tile1x12NEON(args)
 	case 50:
 		tile2x12NEON(args)
+	case 178:
+		halfTile2x12NEON(args)
+	case 306:
+		bfloat16Tile2x12NEON(args)
 	case 51:
 		tile3x12NEON(args)
+	case 179:
+		halfTile3x12NEON(args)
+	case 307:
+		bfloat16Tile3x12NEON(args)
 	case 52:
 		tile4x12NEON(args)
+	case 180:
+		halfTile4x12NEON(args)
+	case 308:
+		bfloat16Tile4x12NEON(args)
 	case 53:
 		tile5x12NEON(args)
 	case 54:
 		tile6x12NEON(args)
 	case 65:
 		tile1x16NEON(args)
+	case 193:
+		halfTile1x16NEON(args)
+	case 321:
+		bfloat16Tile1x16NEON(args)
 	case 66:
 		tile2x16NEON(args)
+	case 194:
+		halfTile2x16NEON(args)
+	case 322:
+		bfloat16Tile2x16NEON(args)
 	case 67:
 		tile3x16NEON(args)
+	case 195:
+		halfTile3x16NEON(args)
+	case 323:
+		bfloat16Tile3x16NEON(args)
 	case 68:
 		tile4x16NEON(args)
+	case 196:
+		halfTile4x16NEON(args)
+	case 324:
+		bfloat16Tile4x16NEON(args)
 	case 69:
 		tile5x16NEON(args)
 	}

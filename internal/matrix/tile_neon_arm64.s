@@ -219,6 +219,449 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile1x4NEON(args *Tile)
+TEXT ·halfTile1x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V1.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F2
+	FMOVD 0(R3), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	FMOVD 0(R3), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21061 // fmla v1.4s, v3.4s, v2.s[1]
+	FMOVD 0(R3), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821860 // fmla v0.4s, v3.4s, v2.s[2]
+	FMOVD 0(R3), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21861 // fmla v1.4s, v3.4s, v2.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V3.S4]
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V1.B16
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V1.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F1
+	BEQ moved15
+	FMOVD 0(R6), F1
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V1.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F1
+moved15:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V1.B16
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F0, 0(R5)
+	BEQ moved19
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F0, 0(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile1x4NEON(args *Tile)
+TEXT ·bfloat16Tile1x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V1.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F2
+	FMOVD 0(R3), F3
+	VUXTL V3.H4, V3.S4
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	FMOVD 0(R3), F3
+	VUXTL V3.H4, V3.S4
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21061 // fmla v1.4s, v3.4s, v2.s[1]
+	FMOVD 0(R3), F3
+	VUXTL V3.H4, V3.S4
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821860 // fmla v0.4s, v3.4s, v2.s[2]
+	FMOVD 0(R3), F3
+	VUXTL V3.H4, V3.S4
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21861 // fmla v1.4s, v3.4s, v2.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F2
+	VUXTL V2.H4, V2.S4
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V3.S4]
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V1.B16
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V1.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F1
+	BEQ moved15
+	FMOVD 0(R6), F1
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V1.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F1
+moved15:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V1.B16
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F0, 0(R5)
+	BEQ moved19
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F0, 0(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile2x4NEON(args *Tile)
 TEXT ·tile2x4NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -316,6 +759,559 @@ skip4:
 	BLE skip6
 depth7:
 	FMOVQ 0(R3), F2
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V3.S4]
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V3.S4]
+	VFMLA V3.S4, V2.S4, V1.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F2
+	BEQ moved15
+	FMOVD 0(R6), F2
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F2
+moved15:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R7, R6, R6
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F2
+	BEQ moved17
+	FMOVD 0(R6), F2
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F2
+moved17:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F0, 0(R5)
+	BEQ moved21
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F0, 0(R5)
+moved21:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F1, 0(R5)
+	BEQ moved23
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F1, 0(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile2x4NEON(args *Tile)
+TEXT ·halfTile2x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F2
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F3
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V3.S4]
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V3.S4]
+	VFMLA V3.S4, V2.S4, V1.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F2
+	BEQ moved15
+	FMOVD 0(R6), F2
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F2
+moved15:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R7, R6, R6
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F2
+	BEQ moved17
+	FMOVD 0(R6), F2
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F2
+moved17:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F0, 0(R5)
+	BEQ moved21
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F0, 0(R5)
+moved21:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F1, 0(R5)
+	BEQ moved23
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F1, 0(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile2x4NEON(args *Tile)
+TEXT ·bfloat16Tile2x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F2
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F3
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F2
+	VUXTL V2.H4, V2.S4
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -814,6 +1810,673 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile3x4NEON(args *Tile)
+TEXT ·halfTile3x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F3
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F4
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F5
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa310c0 // fmla v0.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8318c0 // fmla v0.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa318c0 // fmla v0.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V4.S4]
+	VFMLA V4.S4, V3.S4, V0.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V4.S4]
+	VFMLA V4.S4, V3.S4, V1.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V4.S4]
+	VFMLA V4.S4, V3.S4, V2.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F3
+	BEQ moved15
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F3
+moved15:
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD R7, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F3
+	BEQ moved17
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F3
+moved17:
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD R7, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 0(R6), F3
+	BEQ moved19
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved19
+whole18:
+	FMOVQ 0(R6), F3
+moved19:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F0, 0(R5)
+	BEQ moved23
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F0, 0(R5)
+moved23:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F1, 0(R5)
+	BEQ moved25
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F1, 0(R5)
+moved25:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F2, 0(R5)
+	BEQ moved27
+	FMOVD F2, 0(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(8), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F2, 0(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile3x4NEON(args *Tile)
+TEXT ·bfloat16Tile3x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F3
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F4
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F5
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa310c0 // fmla v0.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8318c0 // fmla v0.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa318c0 // fmla v0.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F3
+	VUXTL V3.H4, V3.S4
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V4.S4]
+	VFMLA V4.S4, V3.S4, V0.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V4.S4]
+	VFMLA V4.S4, V3.S4, V1.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V4.S4]
+	VFMLA V4.S4, V3.S4, V2.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F3
+	BEQ moved15
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F3
+moved15:
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD R7, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F3
+	BEQ moved17
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F3
+moved17:
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD R7, R6, R6
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 0(R6), F3
+	BEQ moved19
+	FMOVD 0(R6), F3
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved19
+whole18:
+	FMOVQ 0(R6), F3
+moved19:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F0, 0(R5)
+	BEQ moved23
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F0, 0(R5)
+moved23:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F1, 0(R5)
+	BEQ moved25
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F1, 0(R5)
+moved25:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F2, 0(R5)
+	BEQ moved27
+	FMOVD F2, 0(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(8), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F2, 0(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile4x4NEON(args *Tile)
 TEXT ·tile4x4NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -934,6 +2597,789 @@ skip4:
 	BLE skip6
 depth7:
 	FMOVQ 0(R3), F4
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V5.S4]
+	VFMLA V5.S4, V4.S4, V0.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V1.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V2.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V3.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F4
+	BEQ moved15
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F4
+moved15:
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F4
+	BEQ moved17
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F4
+moved17:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 0(R6), F4
+	BEQ moved19
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved19
+whole18:
+	FMOVQ 0(R6), F4
+moved19:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 0(R6), F4
+	BEQ moved21
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved21
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved21
+whole20:
+	FMOVQ 0(R6), F4
+moved21:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F0, 0(R5)
+	BEQ moved25
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F0, 0(R5)
+moved25:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F1, 0(R5)
+	BEQ moved27
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F1, 0(R5)
+moved27:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F2, 0(R5)
+	BEQ moved29
+	FMOVD F2, 0(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(8), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F2, 0(R5)
+moved29:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F3, 0(R5)
+	BEQ moved31
+	FMOVD F3, 0(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(8), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F3, 0(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile4x4NEON(args *Tile)
+TEXT ·halfTile4x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F4
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F5
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F6
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F7
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V5.S4]
+	VFMLA V5.S4, V4.S4, V0.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V1.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V2.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V5.S4]
+	VFMLA V5.S4, V4.S4, V3.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $0, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 0(R6), F4
+	BEQ moved15
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 0(R6), F4
+moved15:
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 0(R6), F4
+	BEQ moved17
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved17
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved17
+whole16:
+	FMOVQ 0(R6), F4
+moved17:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 0(R6), F4
+	BEQ moved19
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved19
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved19
+whole18:
+	FMOVQ 0(R6), F4
+moved19:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R7, R6, R6
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 0(R6), F4
+	BEQ moved21
+	FMOVD 0(R6), F4
+	CMP $3, R4
+	BLT moved21
+	ADD $(8), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved21
+whole20:
+	FMOVQ 0(R6), F4
+moved21:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F0, 0(R5)
+	BEQ moved25
+	FMOVD F0, 0(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(8), R5, R17
+	VST1 V0.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F0, 0(R5)
+moved25:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F1, 0(R5)
+	BEQ moved27
+	FMOVD F1, 0(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(8), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F1, 0(R5)
+moved27:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F2, 0(R5)
+	BEQ moved29
+	FMOVD F2, 0(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(8), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F2, 0(R5)
+moved29:
+	ADD R6, R5, R5
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F3, 0(R5)
+	BEQ moved31
+	FMOVD F3, 0(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(8), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F3, 0(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile4x4NEON(args *Tile)
+TEXT ·bfloat16Tile4x4NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F4
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F5
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F6
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F7
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -3545,6 +5991,510 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile1x8NEON(args *Tile)
+TEXT ·halfTile1x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F4
+	FMOVD 0(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FMOVD 0(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa410a2 // fmla v2.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c3 // fmla v3.4s, v6.4s, v4.s[1]
+	FMOVD 0(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	FMOVD 0(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa418a2 // fmla v2.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c3 // fmla v3.4s, v6.4s, v4.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V6.S4]
+	VFMLA V6.S4, V4.S4, V0.S4
+	VFMLA V6.S4, V5.S4, V1.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R5), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F2
+	BEQ moved15
+	FMOVD 16(R6), F2
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F2
+moved15:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F1, 16(R5)
+	BEQ moved19
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F1, 16(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile1x8NEON(args *Tile)
+TEXT ·bfloat16Tile1x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F4
+	FMOVD 0(R3), F5
+	VUXTL V5.H4, V5.S4
+	FMOVD 8(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FMOVD 0(R3), F5
+	VUXTL V5.H4, V5.S4
+	FMOVD 8(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa410a2 // fmla v2.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c3 // fmla v3.4s, v6.4s, v4.s[1]
+	FMOVD 0(R3), F5
+	VUXTL V5.H4, V5.S4
+	FMOVD 8(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	FMOVD 0(R3), F5
+	VUXTL V5.H4, V5.S4
+	FMOVD 8(R3), F6
+	VUXTL V6.H4, V6.S4
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa418a2 // fmla v2.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c3 // fmla v3.4s, v6.4s, v4.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	FMOVD 8(R3), F5
+	VUXTL V5.H4, V5.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V6.S4]
+	VFMLA V6.S4, V4.S4, V0.S4
+	VFMLA V6.S4, V5.S4, V1.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R5), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F2
+	BEQ moved15
+	FMOVD 16(R6), F2
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V2.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F2
+moved15:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V2.B16
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F2
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F1, 16(R5)
+	BEQ moved19
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F1, 16(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile2x8NEON(args *Tile)
 TEXT ·tile2x8NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -3657,6 +6607,648 @@ skip4:
 depth7:
 	FMOVQ 0(R3), F4
 	FMOVQ 16(R3), F5
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V6.S4]
+	VFMLA V6.S4, V4.S4, V0.S4
+	VFMLA V6.S4, V5.S4, V1.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V6.S4]
+	VFMLA V6.S4, V4.S4, V2.S4
+	VFMLA V6.S4, V5.S4, V3.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F4
+	BEQ moved15
+	FMOVD 16(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F4
+moved15:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F4
+	BEQ moved17
+	FMOVD 16(R6), F4
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F4
+moved17:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F1, 16(R5)
+	BEQ moved21
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F1, 16(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F3, 16(R5)
+	BEQ moved23
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F3, 16(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile2x8NEON(args *Tile)
+TEXT ·halfTile2x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F4
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F5
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e1 // fmla v1.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	WORD $0x4fa510e3 // fmla v3.4s, v7.4s, v5.s[1]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e1 // fmla v1.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	WORD $0x4f8518e3 // fmla v3.4s, v7.4s, v5.s[2]
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e1 // fmla v1.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	WORD $0x4fa518e3 // fmla v3.4s, v7.4s, v5.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V6.S4]
+	VFMLA V6.S4, V4.S4, V0.S4
+	VFMLA V6.S4, V5.S4, V1.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V6.S4]
+	VFMLA V6.S4, V4.S4, V2.S4
+	VFMLA V6.S4, V5.S4, V3.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F4
+	BEQ moved15
+	FMOVD 16(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F4
+moved15:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F4
+	BEQ moved17
+	FMOVD 16(R6), F4
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F4
+moved17:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F1, 16(R5)
+	BEQ moved21
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F1, 16(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F3, 16(R5)
+	BEQ moved23
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F3, 16(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile2x8NEON(args *Tile)
+TEXT ·bfloat16Tile2x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F4
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F5
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e1 // fmla v1.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	WORD $0x4fa510e3 // fmla v3.4s, v7.4s, v5.s[1]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e1 // fmla v1.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	WORD $0x4f8518e3 // fmla v3.4s, v7.4s, v5.s[2]
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e1 // fmla v1.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	WORD $0x4fa518e3 // fmla v3.4s, v7.4s, v5.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F4
+	VUXTL V4.H4, V4.S4
+	FMOVD 8(R3), F5
+	VUXTL V5.H4, V5.S4
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -4230,6 +7822,794 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile3x8NEON(args *Tile)
+TEXT ·halfTile3x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F7
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F8
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61120 // fmla v0.4s, v9.4s, v6.s[1]
+	WORD $0x4fa61141 // fmla v1.4s, v10.4s, v6.s[1]
+	WORD $0x4fa71122 // fmla v2.4s, v9.4s, v7.s[1]
+	WORD $0x4fa71143 // fmla v3.4s, v10.4s, v7.s[1]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861920 // fmla v0.4s, v9.4s, v6.s[2]
+	WORD $0x4f861941 // fmla v1.4s, v10.4s, v6.s[2]
+	WORD $0x4f871922 // fmla v2.4s, v9.4s, v7.s[2]
+	WORD $0x4f871943 // fmla v3.4s, v10.4s, v7.s[2]
+	WORD $0x4f881924 // fmla v4.4s, v9.4s, v8.s[2]
+	WORD $0x4f881945 // fmla v5.4s, v10.4s, v8.s[2]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61920 // fmla v0.4s, v9.4s, v6.s[3]
+	WORD $0x4fa61941 // fmla v1.4s, v10.4s, v6.s[3]
+	WORD $0x4fa71922 // fmla v2.4s, v9.4s, v7.s[3]
+	WORD $0x4fa71943 // fmla v3.4s, v10.4s, v7.s[3]
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81945 // fmla v5.4s, v10.4s, v8.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V8.S4]
+	VFMLA V8.S4, V6.S4, V0.S4
+	VFMLA V8.S4, V7.S4, V1.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V8.S4]
+	VFMLA V8.S4, V6.S4, V2.S4
+	VFMLA V8.S4, V7.S4, V3.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V8.S4]
+	VFMLA V8.S4, V6.S4, V4.S4
+	VFMLA V8.S4, V7.S4, V5.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F6
+	BEQ moved15
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F6
+moved15:
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F6
+	BEQ moved17
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F6
+moved17:
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 16(R6), F6
+	BEQ moved19
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved19
+whole18:
+	FMOVQ 16(R6), F6
+moved19:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F1, 16(R5)
+	BEQ moved23
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F1, 16(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F3, 16(R5)
+	BEQ moved25
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F3, 16(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F5, 16(R5)
+	BEQ moved27
+	FMOVD F5, 16(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(24), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F5, 16(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile3x8NEON(args *Tile)
+TEXT ·bfloat16Tile3x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F7
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F8
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
+	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
+	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
+	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61120 // fmla v0.4s, v9.4s, v6.s[1]
+	WORD $0x4fa61141 // fmla v1.4s, v10.4s, v6.s[1]
+	WORD $0x4fa71122 // fmla v2.4s, v9.4s, v7.s[1]
+	WORD $0x4fa71143 // fmla v3.4s, v10.4s, v7.s[1]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861920 // fmla v0.4s, v9.4s, v6.s[2]
+	WORD $0x4f861941 // fmla v1.4s, v10.4s, v6.s[2]
+	WORD $0x4f871922 // fmla v2.4s, v9.4s, v7.s[2]
+	WORD $0x4f871943 // fmla v3.4s, v10.4s, v7.s[2]
+	WORD $0x4f881924 // fmla v4.4s, v9.4s, v8.s[2]
+	WORD $0x4f881945 // fmla v5.4s, v10.4s, v8.s[2]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61920 // fmla v0.4s, v9.4s, v6.s[3]
+	WORD $0x4fa61941 // fmla v1.4s, v10.4s, v6.s[3]
+	WORD $0x4fa71922 // fmla v2.4s, v9.4s, v7.s[3]
+	WORD $0x4fa71943 // fmla v3.4s, v10.4s, v7.s[3]
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81945 // fmla v5.4s, v10.4s, v8.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V8.S4]
+	VFMLA V8.S4, V6.S4, V0.S4
+	VFMLA V8.S4, V7.S4, V1.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V8.S4]
+	VFMLA V8.S4, V6.S4, V2.S4
+	VFMLA V8.S4, V7.S4, V3.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V8.S4]
+	VFMLA V8.S4, V6.S4, V4.S4
+	VFMLA V8.S4, V7.S4, V5.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F6
+	BEQ moved15
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F6
+moved15:
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F6
+	BEQ moved17
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F6
+moved17:
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 16(R6), F6
+	BEQ moved19
+	FMOVD 16(R6), F6
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved19
+whole18:
+	FMOVQ 16(R6), F6
+moved19:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F1, 16(R5)
+	BEQ moved23
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F1, 16(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F3, 16(R5)
+	BEQ moved25
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F3, 16(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F5, 16(R5)
+	BEQ moved27
+	FMOVD F5, 16(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(24), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F5, 16(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile4x8NEON(args *Tile)
 TEXT ·tile4x8NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -4375,6 +8755,942 @@ skip4:
 depth7:
 	FMOVQ 0(R3), F8
 	FMOVQ 16(R3), F9
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V10.S4]
+	VFMLA V10.S4, V8.S4, V0.S4
+	VFMLA V10.S4, V9.S4, V1.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V2.S4
+	VFMLA V10.S4, V9.S4, V3.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V4.S4
+	VFMLA V10.S4, V9.S4, V5.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V6.S4
+	VFMLA V10.S4, V9.S4, V7.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F8
+	BEQ moved15
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F8
+moved15:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F8
+	BEQ moved17
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F8
+moved17:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 16(R6), F8
+	BEQ moved19
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved19
+whole18:
+	FMOVQ 16(R6), F8
+moved19:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 16(R6), F8
+	BEQ moved21
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved21
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved21
+whole20:
+	FMOVQ 16(R6), F8
+moved21:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F1, 16(R5)
+	BEQ moved25
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F1, 16(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F3, 16(R5)
+	BEQ moved27
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F3, 16(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F5, 16(R5)
+	BEQ moved29
+	FMOVD F5, 16(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(24), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F5, 16(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F7, 16(R5)
+	BEQ moved31
+	FMOVD F7, 16(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(24), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F7, 16(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile4x8NEON(args *Tile)
+TEXT ·halfTile4x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F8
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F9
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F10
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F11
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81180 // fmla v0.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a1 // fmla v1.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a3 // fmla v3.4s, v13.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4faa11a5 // fmla v5.4s, v13.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x4fab11a7 // fmla v7.4s, v13.4s, v11.s[1]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881980 // fmla v0.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a1 // fmla v1.4s, v13.4s, v8.s[2]
+	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a3 // fmla v3.4s, v13.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8a19a5 // fmla v5.4s, v13.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x4f8b19a7 // fmla v7.4s, v13.4s, v11.s[2]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81980 // fmla v0.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a1 // fmla v1.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a3 // fmla v3.4s, v13.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4faa19a5 // fmla v5.4s, v13.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x4fab19a7 // fmla v7.4s, v13.4s, v11.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V10.S4]
+	VFMLA V10.S4, V8.S4, V0.S4
+	VFMLA V10.S4, V9.S4, V1.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V2.S4
+	VFMLA V10.S4, V9.S4, V3.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V4.S4
+	VFMLA V10.S4, V9.S4, V5.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V10.S4]
+	VFMLA V10.S4, V8.S4, V6.S4
+	VFMLA V10.S4, V9.S4, V7.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $4, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F2, 0(R4)
+	FMOVQ F3, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 16(R6), F8
+	BEQ moved15
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved15
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved15
+whole14:
+	FMOVQ 16(R6), F8
+moved15:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 16(R6), F8
+	BEQ moved17
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved17
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved17
+whole16:
+	FMOVQ 16(R6), F8
+moved17:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 16(R6), F8
+	BEQ moved19
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved19
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved19
+whole18:
+	FMOVQ 16(R6), F8
+moved19:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 16(R6), F8
+	BEQ moved21
+	FMOVD 16(R6), F8
+	CMP $3, R4
+	BLT moved21
+	ADD $(24), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved21
+whole20:
+	FMOVQ 16(R6), F8
+moved21:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F1, 16(R5)
+	BEQ moved25
+	FMOVD F1, 16(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(24), R5, R17
+	VST1 V1.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F1, 16(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F2, 0(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F3, 16(R5)
+	BEQ moved27
+	FMOVD F3, 16(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(24), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F3, 16(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F5, 16(R5)
+	BEQ moved29
+	FMOVD F5, 16(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(24), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F5, 16(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F7, 16(R5)
+	BEQ moved31
+	FMOVD F7, 16(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(24), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F7, 16(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile4x8NEON(args *Tile)
+TEXT ·bfloat16Tile4x8NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F8
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F9
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F10
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F11
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
+	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81180 // fmla v0.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a1 // fmla v1.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a3 // fmla v3.4s, v13.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4faa11a5 // fmla v5.4s, v13.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x4fab11a7 // fmla v7.4s, v13.4s, v11.s[1]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881980 // fmla v0.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a1 // fmla v1.4s, v13.4s, v8.s[2]
+	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a3 // fmla v3.4s, v13.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8a19a5 // fmla v5.4s, v13.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x4f8b19a7 // fmla v7.4s, v13.4s, v11.s[2]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81980 // fmla v0.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a1 // fmla v1.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a3 // fmla v3.4s, v13.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4faa19a5 // fmla v5.4s, v13.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x4fab19a7 // fmla v7.4s, v13.4s, v11.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -7489,6 +12805,571 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile1x12NEON(args *Tile)
+TEXT ·halfTile1x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	FMOVD 0(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 16(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0x4f861101 // fmla v1.4s, v8.4s, v6.s[0]
+	WORD $0x4f861122 // fmla v2.4s, v9.4s, v6.s[0]
+	FMOVD 0(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 16(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa610e3 // fmla v3.4s, v7.4s, v6.s[1]
+	WORD $0x4fa61104 // fmla v4.4s, v8.4s, v6.s[1]
+	WORD $0x4fa61125 // fmla v5.4s, v9.4s, v6.s[1]
+	FMOVD 0(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 16(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8618e0 // fmla v0.4s, v7.4s, v6.s[2]
+	WORD $0x4f861901 // fmla v1.4s, v8.4s, v6.s[2]
+	WORD $0x4f861922 // fmla v2.4s, v9.4s, v6.s[2]
+	FMOVD 0(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 16(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa618e3 // fmla v3.4s, v7.4s, v6.s[3]
+	WORD $0x4fa61904 // fmla v4.4s, v8.4s, v6.s[3]
+	WORD $0x4fa61925 // fmla v5.4s, v9.4s, v6.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 16(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V9.S4]
+	VFMLA V9.S4, V6.S4, V0.S4
+	VFMLA V9.S4, V7.S4, V1.S4
+	VFMLA V9.S4, V8.S4, V2.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R5), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R5), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R6), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F3
+	BEQ moved15
+	FMOVD 32(R6), F3
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F3
+moved15:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F2, 32(R5)
+	BEQ moved19
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F2, 32(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile1x12NEON(args *Tile)
+TEXT ·bfloat16Tile1x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	FMOVD 0(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 8(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 16(R3), F9
+	VUXTL V9.H4, V9.S4
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0x4f861101 // fmla v1.4s, v8.4s, v6.s[0]
+	WORD $0x4f861122 // fmla v2.4s, v9.4s, v6.s[0]
+	FMOVD 0(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 8(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 16(R3), F9
+	VUXTL V9.H4, V9.S4
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa610e3 // fmla v3.4s, v7.4s, v6.s[1]
+	WORD $0x4fa61104 // fmla v4.4s, v8.4s, v6.s[1]
+	WORD $0x4fa61125 // fmla v5.4s, v9.4s, v6.s[1]
+	FMOVD 0(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 8(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 16(R3), F9
+	VUXTL V9.H4, V9.S4
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8618e0 // fmla v0.4s, v7.4s, v6.s[2]
+	WORD $0x4f861901 // fmla v1.4s, v8.4s, v6.s[2]
+	WORD $0x4f861922 // fmla v2.4s, v9.4s, v6.s[2]
+	FMOVD 0(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 8(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 16(R3), F9
+	VUXTL V9.H4, V9.S4
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa618e3 // fmla v3.4s, v7.4s, v6.s[3]
+	WORD $0x4fa61904 // fmla v4.4s, v8.4s, v6.s[3]
+	WORD $0x4fa61925 // fmla v5.4s, v9.4s, v6.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 16(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V9.S4]
+	VFMLA V9.S4, V6.S4, V0.S4
+	VFMLA V9.S4, V7.S4, V1.S4
+	VFMLA V9.S4, V8.S4, V2.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R5), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R5), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R6), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F3
+	BEQ moved15
+	FMOVD 32(R6), F3
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V3.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F3
+moved15:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V3.B16
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F3
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F2, 32(R5)
+	BEQ moved19
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F2, 32(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile2x12NEON(args *Tile)
 TEXT ·tile2x12NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -7616,6 +13497,737 @@ depth7:
 	FMOVQ 0(R3), F6
 	FMOVQ 16(R3), F7
 	FMOVQ 32(R3), F8
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V9.S4]
+	VFMLA V9.S4, V6.S4, V0.S4
+	VFMLA V9.S4, V7.S4, V1.S4
+	VFMLA V9.S4, V8.S4, V2.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V9.S4]
+	VFMLA V9.S4, V6.S4, V3.S4
+	VFMLA V9.S4, V7.S4, V4.S4
+	VFMLA V9.S4, V8.S4, V5.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 32(R5), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R5), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R6), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F6
+	BEQ moved15
+	FMOVD 32(R6), F6
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F6
+moved15:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R6), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F6
+	BEQ moved17
+	FMOVD 32(R6), F6
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F6
+moved17:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F2, 32(R5)
+	BEQ moved21
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F2, 32(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F5, 32(R5)
+	BEQ moved23
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F5, 32(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile2x12NEON(args *Tile)
+TEXT ·halfTile2x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F7
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
+	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61100 // fmla v0.4s, v8.4s, v6.s[1]
+	WORD $0x4fa61121 // fmla v1.4s, v9.4s, v6.s[1]
+	WORD $0x4fa61142 // fmla v2.4s, v10.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	WORD $0x4fa71124 // fmla v4.4s, v9.4s, v7.s[1]
+	WORD $0x4fa71145 // fmla v5.4s, v10.4s, v7.s[1]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861900 // fmla v0.4s, v8.4s, v6.s[2]
+	WORD $0x4f861921 // fmla v1.4s, v9.4s, v6.s[2]
+	WORD $0x4f861942 // fmla v2.4s, v10.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	WORD $0x4f871924 // fmla v4.4s, v9.4s, v7.s[2]
+	WORD $0x4f871945 // fmla v5.4s, v10.4s, v7.s[2]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61900 // fmla v0.4s, v8.4s, v6.s[3]
+	WORD $0x4fa61921 // fmla v1.4s, v9.4s, v6.s[3]
+	WORD $0x4fa61942 // fmla v2.4s, v10.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	WORD $0x4fa71924 // fmla v4.4s, v9.4s, v7.s[3]
+	WORD $0x4fa71945 // fmla v5.4s, v10.4s, v7.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 16(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V9.S4]
+	VFMLA V9.S4, V6.S4, V0.S4
+	VFMLA V9.S4, V7.S4, V1.S4
+	VFMLA V9.S4, V8.S4, V2.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V9.S4]
+	VFMLA V9.S4, V6.S4, V3.S4
+	VFMLA V9.S4, V7.S4, V4.S4
+	VFMLA V9.S4, V8.S4, V5.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 32(R5), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R5), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R5), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R6), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F6
+	BEQ moved15
+	FMOVD 32(R6), F6
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F6
+moved15:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R6), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F6
+	BEQ moved17
+	FMOVD 32(R6), F6
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V6.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F6
+moved17:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V6.B16
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F6
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F2, 32(R5)
+	BEQ moved21
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F2, 32(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F5, 32(R5)
+	BEQ moved23
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F5, 32(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile2x12NEON(args *Tile)
+TEXT ·bfloat16Tile2x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F6
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F7
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
+	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
+	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
+	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61100 // fmla v0.4s, v8.4s, v6.s[1]
+	WORD $0x4fa61121 // fmla v1.4s, v9.4s, v6.s[1]
+	WORD $0x4fa61142 // fmla v2.4s, v10.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	WORD $0x4fa71124 // fmla v4.4s, v9.4s, v7.s[1]
+	WORD $0x4fa71145 // fmla v5.4s, v10.4s, v7.s[1]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f861900 // fmla v0.4s, v8.4s, v6.s[2]
+	WORD $0x4f861921 // fmla v1.4s, v9.4s, v6.s[2]
+	WORD $0x4f861942 // fmla v2.4s, v10.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	WORD $0x4f871924 // fmla v4.4s, v9.4s, v7.s[2]
+	WORD $0x4f871945 // fmla v5.4s, v10.4s, v7.s[2]
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa61900 // fmla v0.4s, v8.4s, v6.s[3]
+	WORD $0x4fa61921 // fmla v1.4s, v9.4s, v6.s[3]
+	WORD $0x4fa61942 // fmla v2.4s, v10.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	WORD $0x4fa71924 // fmla v4.4s, v9.4s, v7.s[3]
+	WORD $0x4fa71945 // fmla v5.4s, v10.4s, v7.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F6
+	VUXTL V6.H4, V6.S4
+	FMOVD 8(R3), F7
+	VUXTL V7.H4, V7.S4
+	FMOVD 16(R3), F8
+	VUXTL V8.H4, V8.S4
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -8264,6 +14876,915 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile3x12NEON(args *Tile)
+TEXT ·halfTile3x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F9
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F10
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F11
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
+	WORD $0x4f8911c2 // fmla v2.4s, v14.4s, v9.s[0]
+	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a11c5 // fmla v5.4s, v14.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b11c8 // fmla v8.4s, v14.4s, v11.s[0]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa91180 // fmla v0.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a1 // fmla v1.4s, v13.4s, v9.s[1]
+	WORD $0x4fa911c2 // fmla v2.4s, v14.4s, v9.s[1]
+	WORD $0x4faa1183 // fmla v3.4s, v12.4s, v10.s[1]
+	WORD $0x4faa11a4 // fmla v4.4s, v13.4s, v10.s[1]
+	WORD $0x4faa11c5 // fmla v5.4s, v14.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x4fab11a7 // fmla v7.4s, v13.4s, v11.s[1]
+	WORD $0x4fab11c8 // fmla v8.4s, v14.4s, v11.s[1]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f891980 // fmla v0.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a1 // fmla v1.4s, v13.4s, v9.s[2]
+	WORD $0x4f8919c2 // fmla v2.4s, v14.4s, v9.s[2]
+	WORD $0x4f8a1983 // fmla v3.4s, v12.4s, v10.s[2]
+	WORD $0x4f8a19a4 // fmla v4.4s, v13.4s, v10.s[2]
+	WORD $0x4f8a19c5 // fmla v5.4s, v14.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x4f8b19a7 // fmla v7.4s, v13.4s, v11.s[2]
+	WORD $0x4f8b19c8 // fmla v8.4s, v14.4s, v11.s[2]
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa91980 // fmla v0.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a1 // fmla v1.4s, v13.4s, v9.s[3]
+	WORD $0x4fa919c2 // fmla v2.4s, v14.4s, v9.s[3]
+	WORD $0x4faa1983 // fmla v3.4s, v12.4s, v10.s[3]
+	WORD $0x4faa19a4 // fmla v4.4s, v13.4s, v10.s[3]
+	WORD $0x4faa19c5 // fmla v5.4s, v14.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x4fab19a7 // fmla v7.4s, v13.4s, v11.s[3]
+	WORD $0x4fab19c8 // fmla v8.4s, v14.4s, v11.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 16(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V9.S4, V0.S4
+	VFMLA V12.S4, V10.S4, V1.S4
+	VFMLA V12.S4, V11.S4, V2.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V9.S4, V3.S4
+	VFMLA V12.S4, V10.S4, V4.S4
+	VFMLA V12.S4, V11.S4, V5.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V9.S4, V6.S4
+	VFMLA V12.S4, V10.S4, V7.S4
+	VFMLA V12.S4, V11.S4, V8.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V9.B16
+	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
+	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
+	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
+	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
+	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F9
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	FMOVQ F8, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F9
+	BEQ moved15
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F9
+moved15:
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F9
+	BEQ moved17
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F9
+moved17:
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 32(R6), F9
+	BEQ moved19
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved19
+whole18:
+	FMOVQ 32(R6), F9
+moved19:
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V9.B16
+	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
+	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
+	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
+	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
+	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F9
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F2, 32(R5)
+	BEQ moved23
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F2, 32(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F5, 32(R5)
+	BEQ moved25
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F5, 32(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	FMOVQ F7, 16(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F8, 32(R5)
+	BEQ moved27
+	FMOVD F8, 32(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(40), R5, R17
+	VST1 V8.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F8, 32(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile3x12NEON(args *Tile)
+TEXT ·bfloat16Tile3x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F9
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F10
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F11
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
+	WORD $0x4f8911c2 // fmla v2.4s, v14.4s, v9.s[0]
+	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
+	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
+	WORD $0x4f8a11c5 // fmla v5.4s, v14.4s, v10.s[0]
+	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	WORD $0x4f8b11c8 // fmla v8.4s, v14.4s, v11.s[0]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa91180 // fmla v0.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a1 // fmla v1.4s, v13.4s, v9.s[1]
+	WORD $0x4fa911c2 // fmla v2.4s, v14.4s, v9.s[1]
+	WORD $0x4faa1183 // fmla v3.4s, v12.4s, v10.s[1]
+	WORD $0x4faa11a4 // fmla v4.4s, v13.4s, v10.s[1]
+	WORD $0x4faa11c5 // fmla v5.4s, v14.4s, v10.s[1]
+	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x4fab11a7 // fmla v7.4s, v13.4s, v11.s[1]
+	WORD $0x4fab11c8 // fmla v8.4s, v14.4s, v11.s[1]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f891980 // fmla v0.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a1 // fmla v1.4s, v13.4s, v9.s[2]
+	WORD $0x4f8919c2 // fmla v2.4s, v14.4s, v9.s[2]
+	WORD $0x4f8a1983 // fmla v3.4s, v12.4s, v10.s[2]
+	WORD $0x4f8a19a4 // fmla v4.4s, v13.4s, v10.s[2]
+	WORD $0x4f8a19c5 // fmla v5.4s, v14.4s, v10.s[2]
+	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x4f8b19a7 // fmla v7.4s, v13.4s, v11.s[2]
+	WORD $0x4f8b19c8 // fmla v8.4s, v14.4s, v11.s[2]
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa91980 // fmla v0.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a1 // fmla v1.4s, v13.4s, v9.s[3]
+	WORD $0x4fa919c2 // fmla v2.4s, v14.4s, v9.s[3]
+	WORD $0x4faa1983 // fmla v3.4s, v12.4s, v10.s[3]
+	WORD $0x4faa19a4 // fmla v4.4s, v13.4s, v10.s[3]
+	WORD $0x4faa19c5 // fmla v5.4s, v14.4s, v10.s[3]
+	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x4fab19a7 // fmla v7.4s, v13.4s, v11.s[3]
+	WORD $0x4fab19c8 // fmla v8.4s, v14.4s, v11.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 16(R3), F11
+	VUXTL V11.H4, V11.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V9.S4, V0.S4
+	VFMLA V12.S4, V10.S4, V1.S4
+	VFMLA V12.S4, V11.S4, V2.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V9.S4, V3.S4
+	VFMLA V12.S4, V10.S4, V4.S4
+	VFMLA V12.S4, V11.S4, V5.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V9.S4, V6.S4
+	VFMLA V12.S4, V10.S4, V7.S4
+	VFMLA V12.S4, V11.S4, V8.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V9.B16
+	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
+	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
+	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
+	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
+	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F9
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	FMOVQ F8, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F9
+	BEQ moved15
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F9
+moved15:
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F9
+	BEQ moved17
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F9
+moved17:
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	VMOVI $0, V9.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 32(R6), F9
+	BEQ moved19
+	FMOVD 32(R6), F9
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R6, R17
+	VLD1 (R17), V9.S[2]
+	B moved19
+whole18:
+	FMOVQ 32(R6), F9
+moved19:
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V9.B16
+	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
+	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
+	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
+	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
+	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F9
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F2, 32(R5)
+	BEQ moved23
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F2, 32(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F5, 32(R5)
+	BEQ moved25
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F5, 32(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	FMOVQ F7, 16(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F8, 32(R5)
+	BEQ moved27
+	FMOVD F8, 32(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(40), R5, R17
+	VST1 V8.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F8, 32(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile4x12NEON(args *Tile)
 TEXT ·tile4x12NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -8434,6 +15955,1095 @@ depth7:
 	FMOVQ 0(R3), F12
 	FMOVQ 16(R3), F13
 	FMOVQ 32(R3), F14
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V15.S4]
+	VFMLA V15.S4, V12.S4, V0.S4
+	VFMLA V15.S4, V13.S4, V1.S4
+	VFMLA V15.S4, V14.S4, V2.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V3.S4
+	VFMLA V15.S4, V13.S4, V4.S4
+	VFMLA V15.S4, V14.S4, V5.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V6.S4
+	VFMLA V15.S4, V13.S4, V7.S4
+	VFMLA V15.S4, V14.S4, V8.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V9.S4
+	VFMLA V15.S4, V13.S4, V10.S4
+	VFMLA V15.S4, V14.S4, V11.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	FMOVQ F8, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F9, 0(R4)
+	FMOVQ F10, 16(R4)
+	FMOVQ F11, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F12
+	BEQ moved15
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F12
+moved15:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F12
+	BEQ moved17
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F12
+moved17:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 32(R6), F12
+	BEQ moved19
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved19
+whole18:
+	FMOVQ 32(R6), F12
+moved19:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 32(R6), F12
+	BEQ moved21
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved21
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved21
+whole20:
+	FMOVQ 32(R6), F12
+moved21:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F2, 32(R5)
+	BEQ moved25
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F2, 32(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F5, 32(R5)
+	BEQ moved27
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F5, 32(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	FMOVQ F7, 16(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F8, 32(R5)
+	BEQ moved29
+	FMOVD F8, 32(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(40), R5, R17
+	VST1 V8.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F8, 32(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F9, 0(R5)
+	FMOVQ F10, 16(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F11, 32(R5)
+	BEQ moved31
+	FMOVD F11, 32(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(40), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F11, 32(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile4x12NEON(args *Tile)
+TEXT ·halfTile4x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F12
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F13
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F14
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F15
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
+	WORD $0x4f8c1242 // fmla v2.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
+	WORD $0x4f8d1245 // fmla v5.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
+	WORD $0x4f8e1248 // fmla v8.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
+	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
+	WORD $0x4f8f124b // fmla v11.4s, v18.4s, v15.s[0]
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1221 // fmla v1.4s, v17.4s, v12.s[1]
+	WORD $0x4fac1242 // fmla v2.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1203 // fmla v3.4s, v16.4s, v13.s[1]
+	WORD $0x4fad1224 // fmla v4.4s, v17.4s, v13.s[1]
+	WORD $0x4fad1245 // fmla v5.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4fae1227 // fmla v7.4s, v17.4s, v14.s[1]
+	WORD $0x4fae1248 // fmla v8.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1209 // fmla v9.4s, v16.4s, v15.s[1]
+	WORD $0x4faf122a // fmla v10.4s, v17.4s, v15.s[1]
+	WORD $0x4faf124b // fmla v11.4s, v18.4s, v15.s[1]
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
+	WORD $0x4f8c1a21 // fmla v1.4s, v17.4s, v12.s[2]
+	WORD $0x4f8c1a42 // fmla v2.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
+	WORD $0x4f8d1a24 // fmla v4.4s, v17.4s, v13.s[2]
+	WORD $0x4f8d1a45 // fmla v5.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8e1a27 // fmla v7.4s, v17.4s, v14.s[2]
+	WORD $0x4f8e1a48 // fmla v8.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a09 // fmla v9.4s, v16.4s, v15.s[2]
+	WORD $0x4f8f1a2a // fmla v10.4s, v17.4s, v15.s[2]
+	WORD $0x4f8f1a4b // fmla v11.4s, v18.4s, v15.s[2]
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
+	WORD $0x4fac1a21 // fmla v1.4s, v17.4s, v12.s[3]
+	WORD $0x4fac1a42 // fmla v2.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a03 // fmla v3.4s, v16.4s, v13.s[3]
+	WORD $0x4fad1a24 // fmla v4.4s, v17.4s, v13.s[3]
+	WORD $0x4fad1a45 // fmla v5.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4fae1a27 // fmla v7.4s, v17.4s, v14.s[3]
+	WORD $0x4fae1a48 // fmla v8.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a09 // fmla v9.4s, v16.4s, v15.s[3]
+	WORD $0x4faf1a2a // fmla v10.4s, v17.4s, v15.s[3]
+	WORD $0x4faf1a4b // fmla v11.4s, v18.4s, v15.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V15.S4]
+	VFMLA V15.S4, V12.S4, V0.S4
+	VFMLA V15.S4, V13.S4, V1.S4
+	VFMLA V15.S4, V14.S4, V2.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V3.S4
+	VFMLA V15.S4, V13.S4, V4.S4
+	VFMLA V15.S4, V14.S4, V5.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V6.S4
+	VFMLA V15.S4, V13.S4, V7.S4
+	VFMLA V15.S4, V14.S4, V8.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V15.S4]
+	VFMLA V15.S4, V12.S4, V9.S4
+	VFMLA V15.S4, V13.S4, V10.S4
+	VFMLA V15.S4, V14.S4, V11.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $8, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	FMOVQ F8, 32(R4)
+	ADD R5, R4, R4
+	FMOVQ F9, 0(R4)
+	FMOVQ F10, 16(R4)
+	FMOVQ F11, 32(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 32(R6), F12
+	BEQ moved15
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved15
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved15
+whole14:
+	FMOVQ 32(R6), F12
+moved15:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 32(R6), F12
+	BEQ moved17
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved17
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved17
+whole16:
+	FMOVQ 32(R6), F12
+moved17:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 32(R6), F12
+	BEQ moved19
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved19
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved19
+whole18:
+	FMOVQ 32(R6), F12
+moved19:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 32(R6), F12
+	BEQ moved21
+	FMOVD 32(R6), F12
+	CMP $3, R4
+	BLT moved21
+	ADD $(40), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved21
+whole20:
+	FMOVQ 32(R6), F12
+moved21:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F2, 32(R5)
+	BEQ moved25
+	FMOVD F2, 32(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(40), R5, R17
+	VST1 V2.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F2, 32(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F3, 0(R5)
+	FMOVQ F4, 16(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F5, 32(R5)
+	BEQ moved27
+	FMOVD F5, 32(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(40), R5, R17
+	VST1 V5.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F5, 32(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F6, 0(R5)
+	FMOVQ F7, 16(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F8, 32(R5)
+	BEQ moved29
+	FMOVD F8, 32(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(40), R5, R17
+	VST1 V8.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F8, 32(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F9, 0(R5)
+	FMOVQ F10, 16(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F11, 32(R5)
+	BEQ moved31
+	FMOVD F11, 32(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(40), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F11, 32(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile4x12NEON(args *Tile)
+TEXT ·bfloat16Tile4x12NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F12
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F13
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F14
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F15
+	FMOVD 0(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 8(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 16(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
+	WORD $0x4f8c1242 // fmla v2.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
+	WORD $0x4f8d1245 // fmla v5.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
+	WORD $0x4f8e1248 // fmla v8.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
+	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
+	WORD $0x4f8f124b // fmla v11.4s, v18.4s, v15.s[0]
+	FMOVD 0(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 8(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 16(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1221 // fmla v1.4s, v17.4s, v12.s[1]
+	WORD $0x4fac1242 // fmla v2.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1203 // fmla v3.4s, v16.4s, v13.s[1]
+	WORD $0x4fad1224 // fmla v4.4s, v17.4s, v13.s[1]
+	WORD $0x4fad1245 // fmla v5.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4fae1227 // fmla v7.4s, v17.4s, v14.s[1]
+	WORD $0x4fae1248 // fmla v8.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1209 // fmla v9.4s, v16.4s, v15.s[1]
+	WORD $0x4faf122a // fmla v10.4s, v17.4s, v15.s[1]
+	WORD $0x4faf124b // fmla v11.4s, v18.4s, v15.s[1]
+	FMOVD 0(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 8(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 16(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
+	WORD $0x4f8c1a21 // fmla v1.4s, v17.4s, v12.s[2]
+	WORD $0x4f8c1a42 // fmla v2.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
+	WORD $0x4f8d1a24 // fmla v4.4s, v17.4s, v13.s[2]
+	WORD $0x4f8d1a45 // fmla v5.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8e1a27 // fmla v7.4s, v17.4s, v14.s[2]
+	WORD $0x4f8e1a48 // fmla v8.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a09 // fmla v9.4s, v16.4s, v15.s[2]
+	WORD $0x4f8f1a2a // fmla v10.4s, v17.4s, v15.s[2]
+	WORD $0x4f8f1a4b // fmla v11.4s, v18.4s, v15.s[2]
+	FMOVD 0(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 8(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 16(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
+	WORD $0x4fac1a21 // fmla v1.4s, v17.4s, v12.s[3]
+	WORD $0x4fac1a42 // fmla v2.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a03 // fmla v3.4s, v16.4s, v13.s[3]
+	WORD $0x4fad1a24 // fmla v4.4s, v17.4s, v13.s[3]
+	WORD $0x4fad1a45 // fmla v5.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4fae1a27 // fmla v7.4s, v17.4s, v14.s[3]
+	WORD $0x4fae1a48 // fmla v8.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a09 // fmla v9.4s, v16.4s, v15.s[3]
+	WORD $0x4faf1a2a // fmla v10.4s, v17.4s, v15.s[3]
+	WORD $0x4faf1a4b // fmla v11.4s, v18.4s, v15.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -10382,6 +18992,632 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile1x16NEON(args *Tile)
+TEXT ·halfTile1x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F8
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 16(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 24(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 16(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 24(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 16(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 24(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	FMOVD 0(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 8(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 16(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 24(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81945 // fmla v5.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81966 // fmla v6.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81987 // fmla v7.4s, v12.4s, v8.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V8.S4, V0.S4
+	VFMLA V12.S4, V9.S4, V1.S4
+	VFMLA V12.S4, V10.S4, V2.S4
+	VFMLA V12.S4, V11.S4, V3.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R6), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R6), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F4
+	BEQ moved15
+	FMOVD 48(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F4
+moved15:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F3, 48(R5)
+	BEQ moved19
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F3, 48(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile1x16NEON(args *Tile)
+TEXT ·bfloat16Tile1x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F8
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 16(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 24(R3), F12
+	VUXTL V12.H4, V12.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 16(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 24(R3), F12
+	VUXTL V12.H4, V12.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 16(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 24(R3), F12
+	VUXTL V12.H4, V12.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	FMOVD 0(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 8(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 16(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 24(R3), F12
+	VUXTL V12.H4, V12.S4
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81945 // fmla v5.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81966 // fmla v6.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81987 // fmla v7.4s, v12.4s, v8.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 24(R3), F11
+	VUXTL V11.H4, V11.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V8.S4, V0.S4
+	VFMLA V12.S4, V9.S4, V1.S4
+	VFMLA V12.S4, V10.S4, V2.S4
+	VFMLA V12.S4, V11.S4, V3.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R5), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R5), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R6), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R6), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F4
+	BEQ moved15
+	FMOVD 48(R6), F4
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V4.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F4
+moved15:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip16
+	VMOVI $0, V4.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+skip16:
+	CMP $2, R5
+	BLT skip17
+	FMOVQ 528(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip17:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS F3, 48(R5)
+	BEQ moved19
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved19
+whole18:
+	FMOVQ F3, 48(R5)
+moved19:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile2x16NEON(args *Tile)
 TEXT ·tile2x16NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -10524,6 +19760,826 @@ depth7:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V8.S4, V0.S4
+	VFMLA V12.S4, V9.S4, V1.S4
+	VFMLA V12.S4, V10.S4, V2.S4
+	VFMLA V12.S4, V11.S4, V3.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V8.S4, V4.S4
+	VFMLA V12.S4, V9.S4, V5.S4
+	VFMLA V12.S4, V10.S4, V6.S4
+	VFMLA V12.S4, V11.S4, V7.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R6), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F8
+	BEQ moved15
+	FMOVD 48(R6), F8
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F8
+moved15:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R6), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F8
+	BEQ moved17
+	FMOVD 48(R6), F8
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F8
+moved17:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F3, 48(R5)
+	BEQ moved21
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F3, 48(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F7, 48(R5)
+	BEQ moved23
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F7, 48(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile2x16NEON(args *Tile)
+TEXT ·halfTile2x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F8
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F9
+	FMOVD 0(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 8(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 16(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 24(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	FMOVD 0(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 8(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 16(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 24(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a3 // fmla v3.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a7 // fmla v7.4s, v13.4s, v9.s[1]
+	FMOVD 0(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 8(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 16(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 24(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
+	FMOVD 0(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 8(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 16(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 24(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a7 // fmla v7.4s, v13.4s, v9.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V12.S4]
+	VFMLA V12.S4, V8.S4, V0.S4
+	VFMLA V12.S4, V9.S4, V1.S4
+	VFMLA V12.S4, V10.S4, V2.S4
+	VFMLA V12.S4, V11.S4, V3.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V12.S4]
+	VFMLA V12.S4, V8.S4, V4.S4
+	VFMLA V12.S4, V9.S4, V5.S4
+	VFMLA V12.S4, V10.S4, V6.S4
+	VFMLA V12.S4, V11.S4, V7.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R6), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F8
+	BEQ moved15
+	FMOVD 48(R6), F8
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F8
+moved15:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R6), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F8
+	BEQ moved17
+	FMOVD 48(R6), F8
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V8.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F8
+moved17:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip18
+	VMOVI $0, V8.B16
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip18:
+	CMP $2, R5
+	BLT skip19
+	FMOVQ 528(R26), F8
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip19:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS F3, 48(R5)
+	BEQ moved21
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved21
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved21
+whole20:
+	FMOVQ F3, 48(R5)
+moved21:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F7, 48(R5)
+	BEQ moved23
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F7, 48(R5)
+moved23:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile2x16NEON(args *Tile)
+TEXT ·bfloat16Tile2x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F8
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F9
+	FMOVD 0(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 8(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 16(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 24(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	FMOVD 0(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 8(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 16(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 24(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a3 // fmla v3.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a7 // fmla v7.4s, v13.4s, v9.s[1]
+	FMOVD 0(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 8(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 16(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 24(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
+	FMOVD 0(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 8(R3), F11
+	VUXTL V11.H4, V11.S4
+	FMOVD 16(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 24(R3), F13
+	VUXTL V13.H4, V13.S4
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a7 // fmla v7.4s, v13.4s, v9.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F8
+	VUXTL V8.H4, V8.S4
+	FMOVD 8(R3), F9
+	VUXTL V9.H4, V9.S4
+	FMOVD 16(R3), F10
+	VUXTL V10.H4, V10.S4
+	FMOVD 24(R3), F11
+	VUXTL V11.H4, V11.S4
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1
@@ -11247,6 +21303,1036 @@ stored8:
 	MSR R17, FPCR
 	RET
 
+// func halfTile3x16NEON(args *Tile)
+TEXT ·halfTile3x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F12
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F13
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F14
+	FMOVD 0(R3), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVD 8(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 16(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 24(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
+	WORD $0x4f8c1243 // fmla v3.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
+	WORD $0x4f8d1247 // fmla v7.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
+	WORD $0x4f8e124b // fmla v11.4s, v18.4s, v14.s[0]
+	FMOVD 0(R3), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVD 8(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 16(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 24(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1222 // fmla v2.4s, v17.4s, v12.s[1]
+	WORD $0x4fac1243 // fmla v3.4s, v18.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fad1226 // fmla v6.4s, v17.4s, v13.s[1]
+	WORD $0x4fad1247 // fmla v7.4s, v18.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD $0x4fae1209 // fmla v9.4s, v16.4s, v14.s[1]
+	WORD $0x4fae122a // fmla v10.4s, v17.4s, v14.s[1]
+	WORD $0x4fae124b // fmla v11.4s, v18.4s, v14.s[1]
+	FMOVD 0(R3), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVD 8(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 16(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 24(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
+	WORD $0x4f8c1a22 // fmla v2.4s, v17.4s, v12.s[2]
+	WORD $0x4f8c1a43 // fmla v3.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8d1a26 // fmla v6.4s, v17.4s, v13.s[2]
+	WORD $0x4f8d1a47 // fmla v7.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD $0x4f8e1a09 // fmla v9.4s, v16.4s, v14.s[2]
+	WORD $0x4f8e1a2a // fmla v10.4s, v17.4s, v14.s[2]
+	WORD $0x4f8e1a4b // fmla v11.4s, v18.4s, v14.s[2]
+	FMOVD 0(R3), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVD 8(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 16(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 24(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
+	WORD $0x4fac1a22 // fmla v2.4s, v17.4s, v12.s[3]
+	WORD $0x4fac1a43 // fmla v3.4s, v18.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fad1a26 // fmla v6.4s, v17.4s, v13.s[3]
+	WORD $0x4fad1a47 // fmla v7.4s, v18.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD $0x4fae1a09 // fmla v9.4s, v16.4s, v14.s[3]
+	WORD $0x4fae1a2a // fmla v10.4s, v17.4s, v14.s[3]
+	WORD $0x4fae1a4b // fmla v11.4s, v18.4s, v14.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 8(R3), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 16(R3), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 24(R3), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V16.S4]
+	VFMLA V16.S4, V12.S4, V0.S4
+	VFMLA V16.S4, V13.S4, V1.S4
+	VFMLA V16.S4, V14.S4, V2.S4
+	VFMLA V16.S4, V15.S4, V3.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V16.S4]
+	VFMLA V16.S4, V12.S4, V4.S4
+	VFMLA V16.S4, V13.S4, V5.S4
+	VFMLA V16.S4, V14.S4, V6.S4
+	VFMLA V16.S4, V15.S4, V7.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V16.S4]
+	VFMLA V16.S4, V12.S4, V8.S4
+	VFMLA V16.S4, V13.S4, V9.S4
+	VFMLA V16.S4, V14.S4, V10.S4
+	VFMLA V16.S4, V15.S4, V11.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F12
+	BEQ moved15
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F12
+moved15:
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F12
+	BEQ moved17
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F12
+moved17:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 48(R6), F12
+	BEQ moved19
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved19
+whole18:
+	FMOVQ 48(R6), F12
+moved19:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F3, 48(R5)
+	BEQ moved23
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F3, 48(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F7, 48(R5)
+	BEQ moved25
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F7, 48(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F11, 48(R5)
+	BEQ moved27
+	FMOVD F11, 48(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(56), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F11, 48(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile3x16NEON(args *Tile)
+TEXT ·bfloat16Tile3x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	MOVD Tile_Taps+0(R0), R7
+	MOVD Tile_Taps+8(R0), R8
+loop3:
+	MOVD 16(RSP), R9
+	MOVD 0(R7), R10
+	ADD R10<<2, R9, R9
+	ADD $8, R7, R7
+	MOVD Tile_Depth+0(R0), R10
+	CMP $4, R10
+	BLT skip4
+loop5:
+	FMOVQ 0(R9), F12
+	ADD R5<<0, R9, R16
+	FMOVQ 0(R16), F13
+	ADD R5<<1, R9, R16
+	FMOVQ 0(R16), F14
+	FMOVD 0(R3), F15
+	VUXTL V15.H4, V15.S4
+	FMOVD 8(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 16(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 24(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
+	WORD $0x4f8c1243 // fmla v3.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
+	WORD $0x4f8d1247 // fmla v7.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
+	WORD $0x4f8e124b // fmla v11.4s, v18.4s, v14.s[0]
+	FMOVD 0(R3), F15
+	VUXTL V15.H4, V15.S4
+	FMOVD 8(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 16(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 24(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1222 // fmla v2.4s, v17.4s, v12.s[1]
+	WORD $0x4fac1243 // fmla v3.4s, v18.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fad1226 // fmla v6.4s, v17.4s, v13.s[1]
+	WORD $0x4fad1247 // fmla v7.4s, v18.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD $0x4fae1209 // fmla v9.4s, v16.4s, v14.s[1]
+	WORD $0x4fae122a // fmla v10.4s, v17.4s, v14.s[1]
+	WORD $0x4fae124b // fmla v11.4s, v18.4s, v14.s[1]
+	FMOVD 0(R3), F15
+	VUXTL V15.H4, V15.S4
+	FMOVD 8(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 16(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 24(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
+	WORD $0x4f8c1a22 // fmla v2.4s, v17.4s, v12.s[2]
+	WORD $0x4f8c1a43 // fmla v3.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8d1a26 // fmla v6.4s, v17.4s, v13.s[2]
+	WORD $0x4f8d1a47 // fmla v7.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD $0x4f8e1a09 // fmla v9.4s, v16.4s, v14.s[2]
+	WORD $0x4f8e1a2a // fmla v10.4s, v17.4s, v14.s[2]
+	WORD $0x4f8e1a4b // fmla v11.4s, v18.4s, v14.s[2]
+	FMOVD 0(R3), F15
+	VUXTL V15.H4, V15.S4
+	FMOVD 8(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 16(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 24(R3), F18
+	VUXTL V18.H4, V18.S4
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
+	WORD $0x4fac1a22 // fmla v2.4s, v17.4s, v12.s[3]
+	WORD $0x4fac1a43 // fmla v3.4s, v18.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fad1a26 // fmla v6.4s, v17.4s, v13.s[3]
+	WORD $0x4fad1a47 // fmla v7.4s, v18.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD $0x4fae1a09 // fmla v9.4s, v16.4s, v14.s[3]
+	WORD $0x4fae1a2a // fmla v10.4s, v17.4s, v14.s[3]
+	WORD $0x4fae1a4b // fmla v11.4s, v18.4s, v14.s[3]
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE loop5
+skip4:
+	CMP $0, R10
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F12
+	VUXTL V12.H4, V12.S4
+	FMOVD 8(R3), F13
+	VUXTL V13.H4, V13.S4
+	FMOVD 16(R3), F14
+	VUXTL V14.H4, V14.S4
+	FMOVD 24(R3), F15
+	VUXTL V15.H4, V15.S4
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R9), [V16.S4]
+	VFMLA V16.S4, V12.S4, V0.S4
+	VFMLA V16.S4, V13.S4, V1.S4
+	VFMLA V16.S4, V14.S4, V2.S4
+	VFMLA V16.S4, V15.S4, V3.S4
+	ADD R5<<0, R9, R16
+	VLD1R (R16), [V16.S4]
+	VFMLA V16.S4, V12.S4, V4.S4
+	VFMLA V16.S4, V13.S4, V5.S4
+	VFMLA V16.S4, V14.S4, V6.S4
+	VFMLA V16.S4, V15.S4, V7.S4
+	ADD R5<<1, R9, R16
+	VLD1R (R16), [V16.S4]
+	VFMLA V16.S4, V12.S4, V8.S4
+	VFMLA V16.S4, V13.S4, V9.S4
+	VFMLA V16.S4, V14.S4, V10.S4
+	VFMLA V16.S4, V15.S4, V11.S4
+	ADD $4, R9, R9
+	SUBS $1, R10
+	BGT depth7
+skip6:
+	SUBS $1, R8
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F12
+	BEQ moved15
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F12
+moved15:
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F12
+	BEQ moved17
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F12
+moved17:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R6), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R6), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 48(R6), F12
+	BEQ moved19
+	FMOVD 48(R6), F12
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R6, R17
+	VLD1 (R17), V12.S[2]
+	B moved19
+whole18:
+	FMOVQ 48(R6), F12
+moved19:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip20
+	VMOVI $0, V12.B16
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+skip20:
+	CMP $2, R5
+	BLT skip21
+	FMOVQ 528(R26), F12
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip21:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole22
+	CMP $1, R4
+	BLT moved23
+	FMOVS F3, 48(R5)
+	BEQ moved23
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved23
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved23
+whole22:
+	FMOVQ F3, 48(R5)
+moved23:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F7, 48(R5)
+	BEQ moved25
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F7, 48(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F11, 48(R5)
+	BEQ moved27
+	FMOVD F11, 48(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(56), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F11, 48(R5)
+moved27:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func tile4x16NEON(args *Tile)
 TEXT ·tile4x16NEON(SB), NOSPLIT, $40-8
 	MOVD $constants<>(SB), R26
@@ -11442,6 +22528,1248 @@ depth7:
 	FMOVQ 16(R3), F17
 	FMOVQ 32(R3), F18
 	FMOVQ 48(R3), F19
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V20.S4]
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V16.B16
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F16
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F16
+	BEQ moved15
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F16
+moved15:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F16
+	BEQ moved17
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F16
+moved17:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 48(R6), F16
+	BEQ moved19
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved19
+whole18:
+	FMOVQ 48(R6), F16
+moved19:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 48(R6), F16
+	BEQ moved21
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved21
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved21
+whole20:
+	FMOVQ 48(R6), F16
+moved21:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V16.B16
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F16
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F3, 48(R5)
+	BEQ moved25
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F3, 48(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F7, 48(R5)
+	BEQ moved27
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F7, 48(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F11, 48(R5)
+	BEQ moved29
+	FMOVD F11, 48(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(56), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F11, 48(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F15, 48(R5)
+	BEQ moved31
+	FMOVD F15, 48(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(56), R5, R17
+	VST1 V15.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F15, 48(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func halfTile4x16NEON(args *Tile)
+TEXT ·halfTile4x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F16
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F17
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F18
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F19
+	FMOVD 0(R3), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 8(R3), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVD 0(R3), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 8(R3), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVD 0(R3), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 8(R3), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	FMOVD 0(R3), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 8(R3), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R3), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	VLD1R (R10), [V20.S4]
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD R5<<0, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<1, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R7<<0, R10, R16
+	VLD1R (R16), [V20.S4]
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD $4, R10, R10
+	SUBS $1, R11
+	BGT depth7
+skip6:
+	SUBS $1, R9
+	BGT loop3
+	MOVD Tile_Cols+0(R0), R3
+	SUB $12, R3, R3
+	CMP $4, R3
+	BNE skip9
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip10
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R6, R5, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R5), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R5), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R5), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip10:
+	MOVD Tile_Clamp+0(R0), R4
+	CMP $1, R4
+	BLT skip11
+	VMOVI $0, V16.B16
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+skip11:
+	CMP $2, R4
+	BLT skip12
+	FMOVQ 528(R26), F16
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip12:
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	B stored8
+skip9:
+	MOVD R3, R4
+	MOVD Tile_Residual+8(R0), R5
+	CMP $0, R5
+	BLE skip13
+	MOVD Tile_Residual+0(R0), R6
+	MOVD Tile_CStride+0(R0), R7
+	LSL $2, R7, R7
+	MOVD 40(RSP), R17
+	ADD R17, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole14
+	CMP $1, R4
+	BLT moved15
+	FMOVS 48(R6), F16
+	BEQ moved15
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved15
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved15
+whole14:
+	FMOVQ 48(R6), F16
+moved15:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole16
+	CMP $1, R4
+	BLT moved17
+	FMOVS 48(R6), F16
+	BEQ moved17
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved17
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved17
+whole16:
+	FMOVQ 48(R6), F16
+moved17:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole18
+	CMP $1, R4
+	BLT moved19
+	FMOVS 48(R6), F16
+	BEQ moved19
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved19
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved19
+whole18:
+	FMOVQ 48(R6), F16
+moved19:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R7, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R6), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R6), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	CMP $4, R4
+	BGE whole20
+	CMP $1, R4
+	BLT moved21
+	FMOVS 48(R6), F16
+	BEQ moved21
+	FMOVD 48(R6), F16
+	CMP $3, R4
+	BLT moved21
+	ADD $(56), R6, R17
+	VLD1 (R17), V16.S[2]
+	B moved21
+whole20:
+	FMOVQ 48(R6), F16
+moved21:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+skip13:
+	MOVD Tile_Clamp+0(R0), R5
+	CMP $1, R5
+	BLT skip22
+	VMOVI $0, V16.B16
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+skip22:
+	CMP $2, R5
+	BLT skip23
+	FMOVQ 528(R26), F16
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip23:
+	MOVD Tile_C+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	CMP $4, R4
+	BGE whole24
+	CMP $1, R4
+	BLT moved25
+	FMOVS F3, 48(R5)
+	BEQ moved25
+	FMOVD F3, 48(R5)
+	CMP $3, R4
+	BLT moved25
+	ADD $(56), R5, R17
+	VST1 V3.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F3, 48(R5)
+moved25:
+	ADD R6, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	CMP $4, R4
+	BGE whole26
+	CMP $1, R4
+	BLT moved27
+	FMOVS F7, 48(R5)
+	BEQ moved27
+	FMOVD F7, 48(R5)
+	CMP $3, R4
+	BLT moved27
+	ADD $(56), R5, R17
+	VST1 V7.S[2], (R17)
+	B moved27
+whole26:
+	FMOVQ F7, 48(R5)
+moved27:
+	ADD R6, R5, R5
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	CMP $4, R4
+	BGE whole28
+	CMP $1, R4
+	BLT moved29
+	FMOVS F11, 48(R5)
+	BEQ moved29
+	FMOVD F11, 48(R5)
+	CMP $3, R4
+	BLT moved29
+	ADD $(56), R5, R17
+	VST1 V11.S[2], (R17)
+	B moved29
+whole28:
+	FMOVQ F11, 48(R5)
+moved29:
+	ADD R6, R5, R5
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	CMP $4, R4
+	BGE whole30
+	CMP $1, R4
+	BLT moved31
+	FMOVS F15, 48(R5)
+	BEQ moved31
+	FMOVD F15, 48(R5)
+	CMP $3, R4
+	BLT moved31
+	ADD $(56), R5, R17
+	VST1 V15.S[2], (R17)
+	B moved31
+whole30:
+	FMOVQ F15, 48(R5)
+moved31:
+stored8:
+	MOVD 16(RSP), R3
+	MOVD Tile_AStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 16(RSP)
+	MOVD 24(RSP), R3
+	MOVD Tile_BStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 24(RSP)
+	MOVD 32(RSP), R3
+	MOVD Tile_BiasStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 32(RSP)
+	MOVD 40(RSP), R3
+	MOVD Tile_CStep+0(R0), R4
+	ADD R4<<2, R3, R3
+	MOVD R3, 40(RSP)
+	SUBS $1, R2
+	BGT loop1
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
+// func bfloat16Tile4x16NEON(args *Tile)
+TEXT ·bfloat16Tile4x16NEON(SB), NOSPLIT, $40-8
+	MOVD $constants<>(SB), R26
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD args+0(FP), R0
+	MOVD Tile_A+0(R0), R1
+	MOVD R1, 16(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD R1, 24(RSP)
+	MOVD Tile_Bias+0(R0), R1
+	MOVD R1, 32(RSP)
+	MOVD $0, R1
+	MOVD R1, 40(RSP)
+	MOVD Tile_B+0(R0), R1
+	MOVD Tile_Prefetch+0(R0), R17
+	ADD R17, R1, R1
+	MOVD Tile_Count+0(R0), R2
+loop1:
+	MOVD 32(RSP), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD Tile_C+0(R0), R4
+	MOVD Tile_CStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD 40(RSP), R17
+	ADD R17, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	ADD R5, R4, R4
+	PRFM (R4), PLDL1KEEP
+	MOVD Tile_Residual+8(R0), R4
+	CMP $0, R4
+	BLE skip2
+	MOVD Tile_Residual+0(R0), R5
+	MOVD Tile_CStride+0(R0), R6
+	LSL $2, R6, R6
+	MOVD 40(RSP), R17
+	ADD R17, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R6, R5, R5
+	PRFM (R5), PLDL1KEEP
+skip2:
+	MOVD 24(RSP), R3
+	MOVD Tile_BStride+0(R0), R4
+	LSL $2, R4, R4
+	MOVD Tile_AStride+0(R0), R5
+	LSL $2, R5, R5
+	MOVD Tile_PrefetchStep+0(R0), R6
+	ADD R5<<1, R5, R7
+	MOVD Tile_Taps+0(R0), R8
+	MOVD Tile_Taps+8(R0), R9
+loop3:
+	MOVD 16(RSP), R10
+	MOVD 0(R8), R11
+	ADD R11<<2, R10, R10
+	ADD $8, R8, R8
+	MOVD Tile_Depth+0(R0), R11
+	CMP $4, R11
+	BLT skip4
+loop5:
+	FMOVQ 0(R10), F16
+	ADD R5<<0, R10, R16
+	FMOVQ 0(R16), F17
+	ADD R5<<1, R10, R16
+	FMOVQ 0(R16), F18
+	ADD R7<<0, R10, R16
+	FMOVQ 0(R16), F19
+	FMOVD 0(R3), F20
+	VUXTL V20.H4, V20.S4
+	FMOVD 8(R3), F21
+	VUXTL V21.H4, V21.S4
+	FMOVD 16(R3), F22
+	VUXTL V22.H4, V22.S4
+	FMOVD 24(R3), F23
+	VUXTL V23.H4, V23.S4
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVD 0(R3), F20
+	VUXTL V20.H4, V20.S4
+	FMOVD 8(R3), F21
+	VUXTL V21.H4, V21.S4
+	FMOVD 16(R3), F22
+	VUXTL V22.H4, V22.S4
+	FMOVD 24(R3), F23
+	VUXTL V23.H4, V23.S4
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVD 0(R3), F20
+	VUXTL V20.H4, V20.S4
+	FMOVD 8(R3), F21
+	VUXTL V21.H4, V21.S4
+	FMOVD 16(R3), F22
+	VUXTL V22.H4, V22.S4
+	FMOVD 24(R3), F23
+	VUXTL V23.H4, V23.S4
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	FMOVD 0(R3), F20
+	VUXTL V20.H4, V20.S4
+	FMOVD 8(R3), F21
+	VUXTL V21.H4, V21.S4
+	FMOVD 16(R3), F22
+	VUXTL V22.H4, V22.S4
+	FMOVD 24(R3), F23
+	VUXTL V23.H4, V23.S4
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
+	ADD R4, R3, R3
+	PRFM (R1), PLDL2KEEP
+	ADD R6, R1, R1
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE loop5
+skip4:
+	CMP $0, R11
+	BLE skip6
+depth7:
+	FMOVD 0(R3), F16
+	VUXTL V16.H4, V16.S4
+	FMOVD 8(R3), F17
+	VUXTL V17.H4, V17.S4
+	FMOVD 16(R3), F18
+	VUXTL V18.H4, V18.S4
+	FMOVD 24(R3), F19
+	VUXTL V19.H4, V19.S4
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
 	ADD R4, R3, R3
 	PRFM (R1), PLDL2KEEP
 	ADD R6, R1, R1

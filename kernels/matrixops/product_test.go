@@ -33,6 +33,26 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 	}
 }
 
+func TestWeightsThatFit16BitsLoseNothing(t *testing.T) {
+	const depth, cols = 130, 533
+	for name, weight := range map[string]func(i int) float64{
+		"float16":          func(i int) float64 { return float64(i%2001-1000) / 1024 },
+		"bfloat16":         func(i int) float64 { return math.Ldexp(float64(i%201-100), -7-40*(i%2)) },
+		"all but the last": func(i int) float64 { return float64(i%7-3) + float64((i+1)/(depth*cols))*4096.5 },
+	} {
+		b := tabulate([]int{depth, cols}, func(i []int) float64 { return weight(i[0]*cols + i[1]) })
+		for rows := 1; rows <= 5; rows++ {
+			a := tabulate([]int{rows, depth}, func(i []int) float64 { return float64((i[0]+i[1])%3 + 1) })
+			want := tabulate([]int{rows, cols}, func(i []int) float64 {
+				return sum(depth, func(d int) float64 { return at(a, i[0], d) * at(b, d, i[1]) })
+			})
+			t.Run(fmt.Sprint(name, "/", rows), func(t *testing.T) {
+				kerneltest.Op("_KfrtMatMul", a, b, absent, absent).Constant(1, 2, 3).Within(1e-6, 1e-6).Expect(t, want)
+			})
+		}
+	}
+}
+
 func TestFusedProductContractsSeveralDimensions(t *testing.T) {
 	a, b := random(1, 2, 3, 4, 5), random(2, 4, 5, 2, 3)
 	want := tabulate([]int{2, 3, 2, 3}, func(i []int) float64 {

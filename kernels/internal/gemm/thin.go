@@ -8,7 +8,7 @@ import (
 // A thin product has so few rows that reading the weights is all its cost. One call of the assembly then
 // sweeps many panels.
 const (
-	thinRows = 4
+	thinRows = matrix.NarrowRows
 	// thinDepth keeps one panel, and so one call of the assembly, short.
 	thinDepth = 16 << 10
 	// readCost is roughly the nanoseconds that it takes to read one float from the second-level cache.
@@ -30,14 +30,20 @@ func (p *Product) runThin(ctx *fallback.OpKernelContext) error {
 		p.sweep(0, p.B.Panels)
 		return nil
 	}
+	job := thinJob{product: *p}
+	b := &job.product.B
+	if b.narrowed != nil && b.narrowed() != nil {
+		*b = *b.narrowed()
+		floats = b.format.Floats(floats)
+	}
 	threads := ctx.Host().Width(float64(floats) * readCost)
-	job := thinJob{product: *p, parts: p.B.Panels}
+	job.parts = b.Panels
 	if floats <= 4*CacheFloats*threads {
 		// A recurrent layer repeats this product. With one part per thread, each swept in the opposite
 		// direction to last time, a thread starts with the weights that its cache still holds.
 		last := fallback.Local[direction](ctx)
 		last.isBackward = !last.isBackward
-		job.parts = min(threads, p.B.Panels)
+		job.parts = min(threads, b.Panels)
 		job.isBackward = last.isBackward
 	}
 	return fallback.Parallel(ctx, job.parts, float64(floats/job.parts)*readCost, job)
@@ -65,7 +71,7 @@ func (j thinJob) Run(_, lo, hi int) {
 // sweep computes the panels from lo up to hi, with one call for each run of equal widths.
 func (p *Product) sweep(lo, hi int) {
 	b := &p.B
-	tile := matrix.Tile{A: p.A, Taps: OneTap, Depth: b.Depth, AStride: p.AStride, CStride: p.CStride, Clamp: p.Clamp()}
+	tile := matrix.Tile{A: p.A, Taps: OneTap, Depth: b.Depth, AStride: p.AStride, CStride: p.CStride, Clamp: p.Clamp(), Format: b.format}
 	for ; lo < hi; lo += tile.Count {
 		col, cols := b.Span(lo)
 		for tile.Count = 1; lo+tile.Count < hi; tile.Count++ {
@@ -81,7 +87,7 @@ func (p *Product) sweep(lo, hi int) {
 		tile.CStep = cols
 		tile.BStep = cols
 		if b.rowStride == 0 {
-			tile.BStep *= b.packedDepth
+			tile.BStep = tile.BStride * b.packedDepth
 		}
 		if len(p.Bias) > 0 {
 			tile.BiasStep = cols

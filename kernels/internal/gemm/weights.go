@@ -7,6 +7,8 @@
 package gemm
 
 import (
+	"sync"
+
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/internal/matrix"
 )
@@ -59,6 +61,9 @@ type Weights struct {
 	packedDepth, firstRow int
 	// rowStride is that of a matrix that is read in place, and 0 for a packed one.
 	rowStride int
+	format    matrix.Format
+	// narrowed is nil, or gives the same weights in 16 bits if they lose nothing by it.
+	narrowed func() *Weights
 }
 
 // NewWeights lays packed weights out in memory, which holds [PackedLen] floats, and leaves them unset.
@@ -91,11 +96,12 @@ func (w *Weights) From(first, cols, row int) (data []float32, stride int) {
 		return w.data[row*w.rowStride+first:], w.rowStride
 	}
 	stride = w.Kernels.Padded(cols)
-	return w.data[first*w.packedDepth+row*stride:], stride
+	return w.data[w.format.Floats(first*w.packedDepth+row*stride):], w.format.Floats(stride)
 }
 
 // Rows returns the weights from row lo up to hi, in the same memory.
 func (w Weights) Rows(lo, hi int) Weights {
+	w.narrowed = nil
 	w.firstRow += lo
 	w.Depth = hi - lo
 	return w
@@ -132,6 +138,7 @@ func (w *Weights) Fill(b Matrix, scale []float32) {
 func Pack(k *matrix.Kernels, b Matrix, scale []float32) Weights {
 	w := NewWeights(k, k.Memory.Floats(PackedLen(k, b.Rows, b.Cols)), b.Rows, b.Cols)
 	w.Fill(b, scale)
+	w.narrowed = sync.OnceValue(w.in16Bits)
 	return w
 }
 

@@ -14,17 +14,33 @@ var tileHeights = map[machine.ISA][]int{
 	machine.NEON:   {8, 8, 6, 5},
 }
 
-// heightsPerWidth spaces the variants' numbers, as in package matrix.
-const heightsPerWidth = 16
+// These space the variants' numbers, and bound the tiles of 16-bit weights, as in package matrix.
+const heightsPerWidth, variantsPerFormat, narrowRows = 16, 128, 4
+
+// format is the type of B's elements, as package matrix numbers them.
+type format int
+
+const (
+	single format = iota
+	half
+	bfloat16
+)
 
 func tiles(m *machine.Machine) string {
 	var d dispatcher
 	for i, most := range tileHeights[m.ISA] {
 		for rows := 1; rows <= most; rows++ {
-			width := i + 1
-			d.add(width*heightsPerWidth+rows, kernel(m, fmt.Sprintf("tile%dx%d", rows, width*m.Lanes), "Tile", func(args arguments) {
-				(&tile{arguments: args, rows: rows, width: width}).generate()
-			}))
+			for f, prefix := range []string{single: "tile", half: "halfTile", bfloat16: "bfloat16Tile"} {
+				// Memory limits the products of 16-bit weights, so AVX-512 uses those of AVX2.
+				if format(f) != single && (rows > narrowRows || m.ISA == machine.AVX512) {
+					continue
+				}
+				width := i + 1
+				name := kernel(m, fmt.Sprintf("%s%dx%d", prefix, rows, width*m.Lanes), "Tile", func(args arguments) {
+					(&tile{arguments: args, rows: rows, width: width, format: format(f)}).generate()
+				})
+				d.add(f*variantsPerFormat+width*heightsPerWidth+rows, name)
+			}
 		}
 	}
 	return d.source("tile"+m.Name, "Tile") + fmt.Sprintf("var tileHeights%s = %#v\n", m.Name, tileHeights[m.ISA])
@@ -34,6 +50,7 @@ func tiles(m *machine.Machine) string {
 type tile struct {
 	arguments
 	rows, width int
+	format      format
 	sums        machine.Vec
 	// The start of the current tile in each operand. The residual shares the offset into C.
 	a, b, bias, cOffset machine.Mem
@@ -185,6 +202,19 @@ func (w *depthWalk) fetchAhead() {
 	w.m.AddInt(w.prefetch, w.prefetch, w.prefetchStep)
 }
 
+func (w *depthWalk) loadRow(bRow machine.Vec) {
+	at := machine.At(w.b, 0)
+	switch w.format {
+	case single:
+		w.m.Move(bRow, at)
+	case half:
+		w.m.LoadNarrow(machine.Float16, bRow, at)
+	case bfloat16:
+		w.m.LoadNarrow(machine.Uint16, bRow, at)
+		w.m.ShiftBitsLeft(bRow, bRow, 16)
+	}
+}
+
 // steps multiplies count columns of A by as many rows of B.
 func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	m := w.m
@@ -197,7 +227,7 @@ func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	}
 	bRow := m.Vec(w.width)
 	for k := range count {
-		m.Move(bRow, machine.At(w.b, 0))
+		w.loadRow(bRow)
 		m.AddInt(w.b, w.b, w.bStride)
 		w.fetchAhead()
 		for i := range w.rows {

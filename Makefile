@@ -108,6 +108,10 @@ test-libtensorflow: ## The fallback to TensorFlow's C library, with a brief diff
 	$(WITH_LIBTENSORFLOW) go test ./libtensorflow
 	$(WITH_LIBTENSORFLOW) go test -tags libtensorflow -run Libtensorflow ./cmd/kfrt
 
+bench-serve: build ## kfrt serve beside KServe, as Markdown, with SERVE_FLAGS such as -duration=1s -overload=10s; needs Linux and micromamba
+	@ls $(SERVED:%=$(CACHE)/zoo/%/want.npz) >/dev/null 2>&1 || $(RACE_PYTHON) bench/race/zoo.py $(CACHE)/zoo --saved-only $(SERVED) >&2
+	@go run ./bench/serve -kfrt bin/kfrt -zoo $(CACHE)/zoo -python $$(serving/clients/setup) $(SERVE_FLAGS)
+
 test-clients: build ## The clients of TensorFlow Serving, Triton and KServe, and grpcurl, against kfrt serve; needs micromamba
 	TF_CPP_MIN_LOG_LEVEL=2 $$(serving/clients/setup) serving/clients/check.py bin/kfrt
 

@@ -6,9 +6,11 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx
 
 from casefile import Arrays
 from onnx_cases.base import MODEL, Calls, sentences
@@ -67,6 +69,67 @@ def distilgpt2(folder: Path) -> Calls:
         }
 
     return Calls({"token": step(1, 64, 1), "prompt": step(2, 0, 7)})
+
+
+def optimized(source: Callable[[Path], Calls], architecture: str) -> Callable[[Path], Calls]:
+    """ONNX Runtime's optimiser of transformers rewrites a model with the ops of com.microsoft."""
+
+    def build(folder: Path) -> Calls:
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        original = folder.parent / source.__name__
+        calls = source(original)
+        optimize_model(str(original / MODEL), architecture, opt_level=0).save_model_to_file(str(folder / MODEL))
+        return calls
+
+    return build
+
+
+def cross_encoder_float16(folder: Path) -> Calls:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    original = folder.parent / "cross_encoder"
+    calls = cross_encoder(original)
+    onnx.save(convert_float_to_float16(onnx.load(original / MODEL), keep_io_types=True), folder / MODEL)
+    return Calls(calls.inputs, tolerance=2e-3)  # Two last bits of a float16.
+
+
+def cross_encoder_4_bits(folder: Path) -> Calls:
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    original = folder.parent / "cross_encoder"
+    calls = cross_encoder(original)
+    quantizer = MatMulNBitsQuantizer(onnx.load(original / MODEL), block_size=32)
+    quantizer.process()
+    onnx.save(quantizer.model.model, folder / MODEL)
+    return calls
+
+
+def resnet18_dynamo(folder: Path) -> Calls:
+    """PyTorch's newer exporter, which keeps the weights in a file of their own."""
+    import timm
+    import torch
+
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    example = (torch.zeros(2, 3, 224, 224),)
+    torch.onnx.export(model, example, folder / MODEL, dynamo=True, input_names=["x"], dynamic_shapes=({0: "batch"},))
+    return Calls({"one": {"x": noise(1, 3, 224, 224)}, "batch": {"x": noise(3, 3, 224, 224)}})
+
+
+def quantized(form: str) -> Callable[[Path], Calls]:
+    def build(folder: Path) -> Calls:
+        from onnxruntime import quantization
+
+        original = folder.parent / "resnet50"
+        calls = resnet50(original)
+        samples = iter(calls.inputs.values())
+        reader = SimpleNamespace(get_next=lambda: next(samples, None))
+        how = {"quant_format": quantization.QuantFormat[form], "activation_type": quantization.QuantType.QUInt8}
+        quantization.quantize_static(original / MODEL, folder / MODEL, reader, per_channel=True, reduce_range=True, **how)
+        # The QDQ form's answers move by 3% in ONNX Runtime itself, by whether it takes the sums as integers.
+        return Calls(calls.inputs, tolerance=3e-2, is_chaotic=True)
+
+    return build
 
 
 def export_whisper(folder: Path) -> None:
@@ -161,8 +224,15 @@ def boosted(library: str, classes: int) -> Callable[[Path], Calls]:
     return build
 
 
-NAMED = (resnet50, vit, detr, cross_encoder, distilgpt2, whisper_encoder, whisper_decoder, sklearn_pipeline)
+NAMED = (
+    resnet50, vit, detr, cross_encoder, distilgpt2, whisper_encoder, whisper_decoder,
+    resnet18_dynamo, cross_encoder_float16, cross_encoder_4_bits, sklearn_pipeline,
+)
 MODELS: dict[str, Callable[[Path], Calls]] = {make.__name__: make for make in NAMED} | {
+    "cross_encoder_optimized": optimized(cross_encoder, "bert"),
+    "distilgpt2_optimized": optimized(distilgpt2, "gpt2"),
+    "resnet50_qdq": quantized("QDQ"),
+    "resnet50_qlinear": quantized("QOperator"),
     "random_forest": tabular_sklearn(lambda sklearn: sklearn.ensemble.RandomForestClassifier(30, random_state=1), 2),
     "gradient_boosting": tabular_sklearn(lambda sklearn: sklearn.ensemble.GradientBoostingClassifier(random_state=1), 2),
     "support_vectors": tabular_sklearn(lambda sklearn: sklearn.svm.SVR(), 3),

@@ -25,19 +25,21 @@ type origin struct {
 }
 
 func (b *Builder) noteSymbols(n *graph.Node) {
+	isNew := func(d opmeta.Dim) bool { return d.IsSize() && !b.canRead(d) }
 	for _, output := range n.Outputs() {
-		note := func(dims []opmeta.Dim, isElement bool) {
-			for i, d := range dims {
-				if _, isNumber := d.Value(); !isNumber && d.IsSize() && b.origins[d] == nil {
-					b.origins[d] = &origin{tensor: output, index: i, isElement: isElement}
-					if !isElement {
-						b.origins[d].operands = b.broadcastTo(d, n, i-len(dims))
-					}
-				}
+		fact := b.Fact(output)
+		for axis, d := range fact.Dims {
+			if isNew(d) {
+				b.origins[d] = &origin{tensor: output, index: axis, operands: b.broadcastTo(d, n, axis-fact.Rank())}
+			} else if o := b.origins[d]; o != nil && n.Is("BiasAdd") && o.tensor == n.Input(0) {
+				o.tensor = output // A second reader of a convolution would keep it from taking in its bias.
 			}
 		}
-		note(b.Fact(output).Dims, false)
-		note(b.Fact(output).Values, true)
+		for i, d := range fact.Values {
+			if isNew(d) {
+				b.origins[d] = &origin{tensor: output, index: i, isElement: true}
+			}
+		}
 	}
 }
 

@@ -58,7 +58,7 @@ func maxPool(n *node) []value {
 	w := n.poolWindow()
 	plain := w
 	plain.after = slices.Clone(w.after)
-	isPlain := w.isPlain() && !n.wants(1) && n.in(0).DType() == tensor.Float32
+	isPlain := w.isPlain() && !n.wants(1) && (n.in(0).DType() == tensor.Float32 || n.in(0).DType().Size() == 1)
 	for axis, size := range w.size {
 		if n.flag("ceil_mode") { // The same as more padding, as long as no window starts in that.
 			plain.after[axis] += w.strides[axis] - 1
@@ -68,7 +68,9 @@ func maxPool(n *node) []value {
 	if !isPlain {
 		return n.pool(n.in(0), w, "max")
 	}
-	return []value{n.channelsLast(n.in(0), len(w.size), func(x value) value { return n.plainPool("MaxPool", x, plain.planar()) })}
+	return []value{n.channelsLast(n.in(0), len(w.size), func(x value) value {
+		return n.Cast(n.plainPool("MaxPool", n.Cast(x, tensor.Float32), plain.planar()), x.DType())
+	})}
 }
 
 func (n *node) averagePool(x value) value {

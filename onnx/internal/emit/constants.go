@@ -2,13 +2,16 @@ package emit
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
 
 // Const adds a constant, which must never change afterwards.
-func (b *Builder) Const(value *tensor.Tensor) Value { return b.NamedConst(b.group.name+"/Const", value) }
+func (b *Builder) Const(value *tensor.Tensor) Value {
+	return b.NamedConst(b.group.name+"/Const", value)
+}
 
 // NamedConst is [Builder.Const] with a name.
 func (b *Builder) NamedConst(name string, value *tensor.Tensor) Value {
@@ -19,8 +22,19 @@ func (b *Builder) NamedConst(name string, value *tensor.Tensor) Value {
 // Int adds an int64 scalar.
 func (b *Builder) Int(value int) Value { return b.Const(tensor.Scalar(int64(value))) }
 
-// Int32 adds an int32 scalar, as some of TensorFlow's ops want.
-func (b *Builder) Int32(value int) Value { return b.Cast(b.Int(value), tensor.Int32) }
+// Int32 adds an int32 scalar, as some of TensorFlow's ops want. It saturates.
+func (b *Builder) Int32(value int) Value {
+	return b.Const(tensor.Scalar(int32(max(math.MinInt32, min(value, math.MaxInt32)))))
+}
+
+// Axes returns a constant vector of axes as int32, which the passes look for, and any other as it is.
+func (b *Builder) Axes(axes Value) Value {
+	known, ok := KnownInts(axes)
+	if !ok || slices.ContainsFunc(known, func(axis int) bool { return axis != int(int32(axis)) }) {
+		return axes
+	}
+	return b.Cast(axes, tensor.Int32)
+}
 
 // Ints adds an int64 vector.
 func (b *Builder) Ints(values ...int) Value { return b.Const(IntVector(values)) }

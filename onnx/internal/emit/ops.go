@@ -55,7 +55,7 @@ func (b *Builder) Cast(x Value, dtype tensor.DType) Value {
 
 // Reduce applies one of TensorFlow's reductions along axes.
 func (b *Builder) Reduce(op string, x Value, keepsDims bool, axes ...int) Value {
-	return b.OpWith(op, Attrs{"keep_dims": keepsDims}, x, b.Ints(axes...))
+	return b.OpWith(op, Attrs{"keep_dims": keepsDims}, x, b.Axes(b.Ints(axes...)))
 }
 
 // Vector stacks int64 scalars.
@@ -80,7 +80,9 @@ func (b *Builder) Element(x Value, index int) Value {
 }
 
 // Reshape gives x these sizes, which are int64 scalars. One may be -1.
-func (b *Builder) Reshape(x Value, sizes ...Value) Value { return b.Op("Reshape", x, b.Vector(sizes...)) }
+func (b *Builder) Reshape(x Value, sizes ...Value) Value {
+	return b.Op("Reshape", x, b.Vector(sizes...))
+}
 
 // ReshapeTo is [Builder.Reshape] to known sizes.
 func (b *Builder) ReshapeTo(x Value, sizes ...int) Value { return b.Op("Reshape", x, b.Ints(sizes...)) }
@@ -133,14 +135,16 @@ func Count(lo, hi int) []int {
 func (b *Builder) Iota(limit Value) Value { return b.Op("Range", b.Int(0), limit, b.Int(1)) }
 
 // Fill returns a tensor of these sizes that is full of one scalar.
-func (b *Builder) Fill(scalar Value, sizes ...Value) Value { return b.Op("Fill", b.Vector(sizes...), scalar) }
+func (b *Builder) Fill(scalar Value, sizes ...Value) Value {
+	return b.Op("Fill", b.Vector(sizes...), scalar)
+}
 
 // Concat joins tensors along an axis.
 func (b *Builder) Concat(axis int, parts ...Value) Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return b.Op("ConcatV2", append(slices.Clip(parts), b.Int(axis))...)
+	return b.Op("ConcatV2", append(slices.Clip(parts), b.Int32(axis))...)
 }
 
 // Split cuts x into equal parts along an axis.
@@ -154,7 +158,9 @@ func (b *Builder) SplitInto(x Value, axis int, sizes ...Value) []Value {
 }
 
 // Gather takes the slices of x at some indices along an axis. None may be negative.
-func (b *Builder) Gather(x, indices Value, axis int) Value { return b.Op("GatherV2", x, indices, b.Int(axis)) }
+func (b *Builder) Gather(x, indices Value, axis int) Value {
+	return b.Op("GatherV2", x, indices, b.Int(axis))
+}
 
 // Span is a subscript start:end:step of one axis. Its values are int64 scalars. One that is absent is open, or 1.
 type Span struct {
@@ -183,6 +189,11 @@ func (b *Builder) Subscript(x Value, spans ...Span) Value {
 		back = max(back, -spans[i].Axis)
 	}
 	items := front + 1 + back
+	ellipsis := 1 << front
+	if rank := b.Fact(x).Rank(); rank > 0 && rank <= maxItems/2 { // The passes see through a slice that names every axis.
+		items = rank
+		ellipsis = 0
+	}
 	starts := slices.Repeat([]Value{b.Int(0)}, items)
 	ends := slices.Clone(starts)
 	steps := slices.Repeat([]Value{b.Int(1)}, items)
@@ -205,7 +216,7 @@ func (b *Builder) Subscript(x Value, spans ...Span) Value {
 			openEnds &^= 1 << item
 		}
 	}
-	attrs := Attrs{"begin_mask": openStarts, "end_mask": openEnds, "ellipsis_mask": 1 << front}
+	attrs := Attrs{"begin_mask": openStarts, "end_mask": openEnds, "ellipsis_mask": ellipsis}
 	return b.OpWith("StridedSlice", attrs, x, b.Vector(starts...), b.Vector(ends...), b.Vector(steps...))
 }
 

@@ -79,7 +79,28 @@ func convTranspose(n *node) value {
 	if len(w.size) == 1 {
 		weights = n.ExpandDims(weights, 2)
 	}
-	return n.channelsLast(n.in(0), len(w.size), func(x value) value { return n.convolvePhases(x, weights, w.planar()) })
+	y := n.channelsLast(n.in(0), len(w.size), func(x value) value { return n.convolvePhases(x, weights, w.planar()) })
+	spans := make([]emit.Span, len(w.size))
+	for axis, stride := range w.strides {
+		spans[axis] = emit.Span{Axis: 2 + axis, Start: n.Int(w.before[axis])}
+		if surplus := (w.phased().after[axis]+1)*stride - w.span(axis) + w.after[axis]; surplus > 0 {
+			spans[axis].End = n.Int(-surplus)
+		}
+	}
+	return n.Subscript(y, spans...)
+}
+
+// phased returns the window of the ordinary convolution that computes all the phases of a transposed one.
+func (w window) phased() window {
+	dims := len(w.size)
+	ones := slices.Repeat([]int{1}, dims)
+	phased := window{make([]int, dims), ones, ones, make([]int, dims), make([]int, dims), "NOTSET"}
+	for axis, stride := range w.strides {
+		phased.size[axis] = (w.span(axis) + stride - 1) / stride
+		phased.before[axis] = phased.size[axis] - 1
+		phased.after[axis] = phased.before[axis] + (max(-w.after[axis], 0)+stride-1)/stride
+	}
+	return phased
 }
 
 // settleCropping makes a window's padding what a transposed convolution cuts off its full result. That may be
@@ -107,17 +128,12 @@ func (n *node) settleCropping(w *window) {
 	}
 }
 
+// convolvePhases returns the result before it is cropped.
 func (n *node) convolvePhases(x, weights value, w window) value {
 	dims := len(w.size)
 	groups := n.countAttr("group", 1)
 	perGroup := n.KnownSize(weights, 1, "the weights")
-	ones := slices.Repeat([]int{1}, dims)
-	phased := window{make([]int, dims), ones, ones, make([]int, dims), make([]int, dims), "NOTSET"}
-	for axis, stride := range w.strides {
-		phased.size[axis] = (w.span(axis) + stride - 1) / stride
-		phased.before[axis] = phased.size[axis] - 1
-		phased.after[axis] = phased.before[axis] + (max(-w.after[axis], 0)+stride-1)/stride
-	}
+	phased := w.phased()
 	filter := n.phaseFilter(weights, w, phased.size, groups)
 	var bias value
 	if n.has(2) {
@@ -129,21 +145,15 @@ func (n *node) convolvePhases(x, weights value, w window) value {
 	sizes := n.Sizes(y)[:1+dims]
 	order := []int{0}
 	interleaved := []value{sizes[0]}
-	var spans []emit.Span
 	for axis, stride := range w.strides {
 		order = append(order, 1+axis, 2+dims+axis)
 		interleaved = append(interleaved, n.Mul(sizes[1+axis], n.Int(stride)))
-		span := emit.Span{Axis: 1 + axis, Start: n.Int(w.before[axis])}
-		if surplus := (phased.after[axis]+1)*stride - w.span(axis) + w.after[axis]; surplus > 0 {
-			span.End = n.Int(-surplus)
-		}
-		spans = append(spans, span)
 	}
 	if groups > 1 || dims > 2 || w.strides[0] > 1 {
 		y = n.Reshape(y, slices.Concat(sizes, mapped(slices.Concat([]int{groups}, w.strides, []int{perGroup}), n.Int))...)
 		y = n.Transpose(y, append(order, 1+dims, 2+2*dims)...)
 	}
-	return n.Subscript(n.Reshape(y, append(interleaved, n.Int(groups*perGroup))...), spans...)
+	return n.Reshape(y, append(interleaved, n.Int(groups*perGroup))...)
 }
 
 // phaseFilter turns weights of [input channels, output channels of a group, window...] into a filter of

@@ -101,8 +101,24 @@ func (n *node) paddedAlong(x value, axis int, m margin) value {
 	return n.padded(x, margins, value{})
 }
 
-// extended fills margins with elements of x. They may be longer than x is, which MirrorPad refuses.
+// suitsMirrorPad reports whether margins are constant, and are not known to be too long for that op.
+func (n *node) suitsMirrorPad(x value, margins []margin) bool {
+	for axis, m := range margins {
+		pair, isConstant := n.Fact(n.Vector(m.before, m.after)).Ints()
+		length, isKnown := n.Fact(x).Dim(axis).Value()
+		if !isConstant || isKnown && slices.Max(pair) >= length {
+			return false
+		}
+	}
+	return len(margins) > 0
+}
+
+// extended fills margins with elements of x.
 func (n *node) extended(x value, margins []margin, mode string) value {
+	if mode == "reflect" && n.suitsMirrorPad(x, margins) {
+		rows := mapped(margins, func(m margin) value { return n.Vector(m.before, m.after) })
+		return n.OpWith("MirrorPad", attrs{"mode": "REFLECT"}, x, n.Op("Pack", rows...))
+	}
 	for axis, m := range margins {
 		if n.isNothing(m) {
 			continue

@@ -55,7 +55,7 @@ func (n *node) reducer(keepsDims bool) reducer {
 		isEmpty := n.Cast(n.Op("Equal", n.Size(axes, 0), n.Int(0)), tensor.Int64)
 		axes = n.Concat(0, axes, n.Op("Tile", every, n.Vector(isEmpty)))
 	}
-	return func(op string, x value) value { return n.OpWith(op, attrs{"keep_dims": keepsDims}, x, axes) }
+	return func(op string, x value) value { return n.OpWith(op, attrs{"keep_dims": keepsDims}, x, n.Axes(axes)) }
 }
 
 func logSumExp(n *node, reduce reducer, x value) value {

@@ -36,7 +36,7 @@ type startedCall struct {
 	*Callable
 	ctx             context.Context
 	slot            *callSlot
-	target *compiled
+	target          *compiled
 	inputs, outputs []asyncTensor
 	done            async.Chain
 }

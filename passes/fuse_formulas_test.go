@@ -158,7 +158,9 @@ func TestFuseAttention(t *testing.T) {
 			return byEinsums(m, func(s value) value { return m.add(m.add(s, m.input(-2, 1, 1, -5)), m.float(1e-9)) })
 		}},
 		example{"a causal mask by arithmetic, and a bias", "_Attention", func(m *model) value {
-			return byEinsums(m, func(s value) value { return m.add(m.Op("Sub", m.mul(s, m.input(6, 5)), m.input(6, 5)), m.weights(3, 6, 5)) })
+			return byEinsums(m, func(s value) value {
+				return m.add(m.Op("Sub", m.mul(s, m.input(6, 5)), m.input(6, 5)), m.weights(3, 6, 5))
+			})
 		}},
 		example{"capped scores", "_Attention", func(m *model) value {
 			return byEinsums(m, func(s value) value { return m.mul(m.Op("Tanh", m.Op("RealDiv", s, m.float(5))), m.float(5)) })

@@ -59,7 +59,7 @@ type Line struct{ Shift, Step, Origin float32 }
 
 // At returns the float that a level stands for.
 func (l Line) At(level float32) float32 {
-	return float32((level+l.Shift)*l.Step) + l.Origin //nolint:unconvert // Converting keeps the two from being fused.
+	return float32((level+l.Shift)*l.Step) + l.Origin // Converting keeps the two from being fused.
 }
 
 // Line returns what Dequantize does within a range.
@@ -121,7 +121,7 @@ func (r *Rounding) Level(x float32) int64 {
 	case r.mode == scaled:
 		level = round(clamped * r.scale)
 	default:
-		level = round(float32((clamped-r.Low)*r.scale) + float32(r.lowest)) //nolint:unconvert // As in [Line.At].
+		level = round(float32((clamped-r.Low)*r.scale) + float32(r.lowest)) // As in [Line.At].
 	}
 	if !(float64(level) > r.lowest) {
 		return int64(r.lowest)

@@ -29,7 +29,7 @@ func maxTaps[T tensor.Real](dst, src []T, taps []int, channels, step int, floor 
 	for origin := 0; len(dst) > 0; origin, dst = origin+step, dst[channels:] {
 		for _, tap := range taps {
 			for c, x := range src[origin+tap:][:channels] {
-				if x == x { //nolint:gocritic,staticcheck // It passes over NaN.
+				if x == x { //nolint:gocritic // It passes over NaN.
 					dst[c] = max(dst[c], x)
 				}
 			}

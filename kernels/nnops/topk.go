@@ -156,7 +156,7 @@ func (r ranking[T]) selectBestByBlocks(best []int, maxima ranking[T]) {
 	floor := maxima[best[0]]
 	r[:len(best)].selectBest(best)
 	for block, largest := range maxima {
-		if !(largest < floor || largest <= r[best[0]]) {
+		if isHopeless := largest < floor || largest <= r[best[0]]; !isHopeless {
 			r.admit(best, max(block*topKBlock, len(best)), (block+1)*topKBlock)
 		}
 	}

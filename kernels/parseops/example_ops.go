@@ -47,15 +47,15 @@ func exampleShapes(c *opmeta.ShapeContext) []opmeta.Fact {
 		return nil
 	}
 	count := len(c.Attrs["sparse_types"].GetList().GetType())
-	facts := make([]opmeta.Fact, 3*count)
+	facts := make([]opmeta.Fact, 3*count+len(denseShapes))
 	for i := range count {
 		values := c.Size(opmeta.Unknown)
 		facts[i] = opmeta.Shaped(values, opmeta.Known(2))
 		facts[count+i] = opmeta.Shaped(values)
 		facts[2*count+i] = opmeta.VectorOf([]opmeta.Dim{records.Dim(0), c.Size(opmeta.Unknown)})
 	}
-	for _, shape := range denseShapes {
-		facts = append(facts, opmeta.FactOfShape(shape).Splice(0, 0, records.Dim(0)))
+	for i, shape := range denseShapes {
+		facts[3*count+i] = opmeta.FactOfShape(shape).Splice(0, 0, records.Dim(0))
 	}
 	return facts[:min(len(facts), c.NumOutputs)]
 }

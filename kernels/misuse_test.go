@@ -98,6 +98,7 @@ func (m *misuser) reseed(name string) {
 func (m *misuser) collectValidCalls(t *testing.T) {
 	const mostElements = 4096
 	calls := fusedCalls()
+	calls = append(calls, onnxCalls()...)
 	for _, path := range conformance.Suites(t, "ops") {
 		for _, c := range conformance.Read(t, path) {
 			if c.Error == "" {

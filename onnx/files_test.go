@@ -100,7 +100,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 
 func TestEveryTruncationIsAnError(t *testing.T) {
 	file := modelFile(t, scaling)
-	for length := range len(file) {
+	for length := range file {
 		_, err := loadBytes(t, file[:length])
 		require.Equal(t, status.DataLoss, status.CodeOf(err), "%d bytes: %v", length, err)
 		require.ErrorContains(t, err, "m.onnx")

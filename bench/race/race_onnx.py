@@ -23,8 +23,17 @@ from engines import time_round
 from race import Racer, median_interval, run_round
 
 NEURAL = [
-    "minilm", "minilm_int8", "cross_encoder", "distilgpt2", "whisper_encoder", "whisper_decoder",
-    "resnet50", "vit", "detr", "piper", "kokoro",
+    "minilm",
+    "minilm_int8",
+    "cross_encoder",
+    "distilgpt2",
+    "whisper_encoder",
+    "whisper_decoder",
+    "resnet50",
+    "vit",
+    "detr",
+    "piper",
+    "kokoro",
 ]
 
 
@@ -49,7 +58,16 @@ def be_peer(folder: Path, threads: int) -> None:
 def race(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
     commands = {
         "onnxruntime": (sys.executable, __file__, folder, "--be-peer", "--threads", args.threads),
-        "kfrt": (args.kfrt, "bench", folder / "model.onnx", "--inputs", inputs_file(folder), "--threads", args.threads, "--rounds"),
+        "kfrt": (
+            args.kfrt,
+            "bench",
+            folder / "model.onnx",
+            "--inputs",
+            inputs_file(folder),
+            "--threads",
+            args.threads,
+            "--rounds",
+        ),
     }
     times: dict[str, list[float]] = {engine: [] for engine in commands}
     with contextlib.ExitStack() as processes:

@@ -137,7 +137,7 @@ func compareRows[T cmp.Ordered](rows *tensor.Tensor) func(a, b int) int {
 	width := rows.Dim(1)
 	return func(a, b int) int {
 		return slices.CompareFunc(elements[a*width:][:width], elements[b*width:][:width], func(x, y T) int {
-			if x != x || y != y { //nolint:gocritic,staticcheck // The test for NaN that suits any ordered type.
+			if x != x || y != y { //nolint:gocritic // The test for NaN that suits any ordered type.
 				return cmp.Compare(y, x)
 			}
 			return cmp.Compare(x, y)

@@ -133,7 +133,10 @@ def quantized(form: str) -> Callable[[Path], Calls]:
 
 
 def export_whisper(folder: Path) -> None:
-    parts = {"encoder_model.onnx": folder.parent / "whisper_encoder", "decoder_model_merged.onnx": folder.parent / "whisper_decoder"}
+    parts = {
+        "encoder_model.onnx": folder.parent / "whisper_encoder",
+        "decoder_model_merged.onnx": folder.parent / "whisper_decoder",
+    }
     export(folder, "openai/whisper-tiny", "automatic-speech-recognition-with-past", parts)
 
 
@@ -187,9 +190,13 @@ def sklearn_pipeline(folder: Path) -> Calls:
         return x, np.array(["red", "green", "blue", "grey"], object)[(labels + np.arange(count) % 2)[:, None]], labels
 
     numbers = pipeline.make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler())
-    columns = compose.make_column_transformer((numbers, list(range(12))), (preprocessing.OneHotEncoder(handle_unknown="ignore"), [12]))
+    columns = compose.make_column_transformer(
+        (numbers, list(range(12))), (preprocessing.OneHotEncoder(handle_unknown="ignore"), [12])
+    )
     x, colours, labels = rows(500)
-    fitted = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(np.hstack([x, colours]), np.array(["low", "mid", "top"])[labels])
+    fitted = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(
+        np.hstack([x, colours]), np.array(["low", "mid", "top"])[labels]
+    )
     types = [("x", FloatTensorType([None, 12])), ("colour", StringTensorType([None, 1]))]
     (folder / MODEL).write_bytes(to_onnx(fitted, initial_types=types).SerializeToString())
     return Calls({name: dict(zip(("x", "colour"), rows(count))) for name, count in (("batch", 256), ("one", 1))})
@@ -219,14 +226,25 @@ def boosted(library: str, classes: int) -> Callable[[Path], Calls]:
         x, labels = table(2000, has_gaps=True)
         model: Any = xgboost.XGBClassifier(n_jobs=1) if library == "xgboost" else lightgbm.LGBMClassifier(n_jobs=1, verbose=-1)
         convert = getattr(onnxmltools, f"convert_{library}")
-        return save_tabular(folder, convert(model.fit(x, labels % classes), initial_types=[("x", FloatTensorType([None, 12]))]), has_gaps=True)
+        return save_tabular(
+            folder, convert(model.fit(x, labels % classes), initial_types=[("x", FloatTensorType([None, 12]))]), has_gaps=True
+        )
 
     return build
 
 
 NAMED = (
-    resnet50, vit, detr, cross_encoder, distilgpt2, whisper_encoder, whisper_decoder,
-    resnet18_dynamo, cross_encoder_float16, cross_encoder_4_bits, sklearn_pipeline,
+    resnet50,
+    vit,
+    detr,
+    cross_encoder,
+    distilgpt2,
+    whisper_encoder,
+    whisper_decoder,
+    resnet18_dynamo,
+    cross_encoder_float16,
+    cross_encoder_4_bits,
+    sklearn_pipeline,
 )
 MODELS: dict[str, Callable[[Path], Calls]] = {make.__name__: make for make in NAMED} | {
     "cross_encoder_optimized": optimized(cross_encoder, "bert"),

@@ -64,13 +64,17 @@ class Suite:
     def node(self, op: str, *operands: Any, outputs: str = "y", domain: str = "", opset: int = 21, **attributes: Any) -> None:
         names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
         inputs = {name: x.value for name, x in zip(names, operands) if isinstance(x, Fed)}
-        constants = [numpy_helper.from_array(np.asarray(x), name) for name, x in zip(names, operands) if name and name not in inputs]
+        constants = [
+            numpy_helper.from_array(np.asarray(x), name) for name, x in zip(names, operands) if name and name not in inputs
+        ]
         declared = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), [None, *x.shape[1:]][: x.ndim])
             for name, x in inputs.items()
         ]
         node = helper.make_node(op, names, outputs.split(","), domain=domain, **attributes)
-        graph = helper.make_graph([node], op, declared, [onnx.ValueInfoProto(name=name) for name in node.output if name], constants)
+        graph = helper.make_graph(
+            [node], op, declared, [onnx.ValueInfoProto(name=name) for name in node.output if name], constants
+        )
         opsets = [helper.make_opsetid(*pair) for pair in (("", opset), (ML, 3), (MICROSOFT, 1))]
         self.model(op, helper.make_model(graph, opset_imports=opsets, ir_version=10), inputs)
 
@@ -81,13 +85,30 @@ def windows(s: Suite) -> None:
     s.node("Conv", fed(1, 4, 3, 4, 5), noise(2, 2, 2, 2, 2), group=2, pads=[1, 0, 0, 0, 1, 1])
     s.node("ConvTranspose", fed(2, 4, 5), noise(4, 3, 8), noise(3), strides=[4], pads=[2, 2])
     s.node("ConvTranspose", fed(1, 4, 5), noise(4, 1, 3), noise(4), group=4, strides=[2], pads=[1, 1], output_padding=[1])
-    s.node("ConvTranspose", fed(1, 4, 3, 4), noise(4, 3, 2, 3), noise(6), group=2, strides=[3, 2], dilations=[1, 2], output_padding=[2, 1])
+    s.node(
+        "ConvTranspose",
+        fed(1, 4, 3, 4),
+        noise(4, 3, 2, 3),
+        noise(6),
+        group=2,
+        strides=[3, 2],
+        dilations=[1, 2],
+        output_padding=[2, 1],
+    )
     s.node("ConvTranspose", fed(1, 2, 3, 4), noise(2, 2, 3, 3), strides=[1, 2], auto_pad="SAME_LOWER")
     s.node("ConvTranspose", fed(1, 2, 2, 2, 3), noise(2, 2, 2, 3, 2), strides=[2, 2, 2], group=2)
     for ceil_mode in (0, 1):
         s.node("MaxPool", fed(1, 2, 8, 7), kernel_shape=[3, 3], strides=[2, 2], pads=[1, 0, 1, 0], ceil_mode=ceil_mode)
         for counted in (0, 1):
-            s.node("AveragePool", fed(1, 2, 8), kernel_shape=[3], strides=[2], pads=[1, 1], ceil_mode=ceil_mode, count_include_pad=counted)
+            s.node(
+                "AveragePool",
+                fed(1, 2, 8),
+                kernel_shape=[3],
+                strides=[2],
+                pads=[1, 1],
+                ceil_mode=ceil_mode,
+                count_include_pad=counted,
+            )
     s.node("AveragePool", fed(1, 2, 4, 5), kernel_shape=[3, 3], pads=[1, 1, 1, 1])
     s.node("MaxPool", fed(2, 2, 5, 4), outputs="y,i", kernel_shape=[2, 2], dilations=[2, 1], storage_order=1)
     s.node("LRN", fed(1, 6, 2, 2), size=3, alpha=0.5)
@@ -97,7 +118,7 @@ def windows(s: Suite) -> None:
 def resizing(s: Suite) -> None:
     for coordinates in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"):
         for mode in ("nearest", "linear", "cubic"):
-            how = {"mode": mode, "coordinate_transformation_mode": coordinates, "nearest_mode": "floor"}
+            how: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": coordinates, "nearest_mode": "floor"}
             s.node("Resize", fed(1, 2, 3, 4), None, floats(1, 1, 2, 2), **how)
             s.node("Resize", fed(1, 1, 5, 4), None, None, ints(1, 1, 3, 7), **how)
     s.node("Resize", fed(1, 1, 4, 4), None, floats(1, 1, 1.6, 0.8), mode="linear", coordinate_transformation_mode="align_corners")
@@ -111,7 +132,12 @@ def layers(s: Suite) -> None:
         weights = noise(2, gates * 3, 5), noise(2, gates * 3, 3), noise(2, gates * 6)
         s.node(op, fed(4, 2, 5), *weights, lengths, fed(2, 2, 3), outputs=outputs, hidden_size=3, direction="bidirectional")
     s.node("GRU", fed(3, 2, 5), noise(1, 9, 5), noise(1, 9, 3), noise(1, 18), hidden_size=3, linear_before_reset=1)
-    cell = {"activations": ["HardSigmoid", "Softsign", "Tanh"], "activation_alpha": [0.3], "activation_beta": [0.4], "clip": 0.7}
+    cell: dict[str, Any] = {
+        "activations": ["HardSigmoid", "Softsign", "Tanh"],
+        "activation_alpha": [0.3],
+        "activation_beta": [0.4],
+        "clip": 0.7,
+    }
     s.node("LSTM", fed(3, 2, 5), noise(1, 12, 5), noise(1, 12, 3), hidden_size=3, direction="reverse", input_forget=1, **cell)
     s.node("BatchNormalization", fed(2, 3, 4), noise(3), noise(3), noise(3), noise(3) + 2)
     s.node("Softmax", fed(2, 3, 4), opset=11)
@@ -125,9 +151,16 @@ def layers(s: Suite) -> None:
     s.node("Cast", Fed(floats(0.1, -2, 1e20, np.inf, np.nan)), to=onnx.TensorProto.STRING)
     s.node("GatherElements", fed(3, 4), Fed(ints([-1, 0], [2, 3])), axis=1)
     s.node("Unique", Fed(ints([2, 1], [0, 5], [2, 1])), outputs="y,firsts,inverse,counts", axis=0, sorted=0)
-    s.node("RoiAlign", fed(2, 2, 6, 6), Fed(ints([0, 1, 4, 5], [-2, 2, 9, 3], dtype=np.float32)), Fed(ints(1, 0)), output_height=2)
+    s.node(
+        "RoiAlign", fed(2, 2, 6, 6), Fed(ints([0, 1, 4, 5], [-2, 2, 9, 3], dtype=np.float32)), Fed(ints(1, 0)), output_height=2
+    )
     s.node("NonMaxSuppression", fed(2, 9, 4), Fed(random.random((2, 2, 9), np.float32)), ints(3), floats(0.1), floats(0.2))
-    grams = {"ngram_counts": [0, 2], "ngram_indexes": [3, 0, 1, 2], "pool_int64s": [1, 2, 1, 2, 2, 2], "max_skip_count": 1}
+    grams: dict[str, Any] = {
+        "ngram_counts": [0, 2],
+        "ngram_indexes": [3, 0, 1, 2],
+        "pool_int64s": [1, 2, 1, 2, 2, 2],
+        "max_skip_count": 1,
+    }
     s.node("TfIdfVectorizer", Fed(ints([1, 2, 2, 2], [2, 1, 3, 2])), mode="TF", min_gram_length=1, max_gram_length=2, **grams)
 
 
@@ -141,7 +174,9 @@ def quantized(s: Suite) -> None:
     result = np.float32(0.0713), np.uint8(130)
     weights = scaled(codes(np.int8, 3, 2, 2, 2), [0.011, 0.013, 0.007], np.zeros(3, np.int8))
     s.node("QLinearConv", *data(1, 2, 4, 4), *weights, *result, ints(50, -900, 3, dtype=np.int32), pads=[1, 0, 0, 1])
-    s.node("ConvInteger", Fed(codes(np.uint8, 1, 4, 6)), codes(np.uint8, 2, 2, 3), np.uint8(7), np.uint8(99), group=2, pads=[1, 1])
+    s.node(
+        "ConvInteger", Fed(codes(np.uint8, 1, 4, 6)), codes(np.uint8, 2, 2, 3), np.uint8(7), np.uint8(99), group=2, pads=[1, 1]
+    )
     s.node("QLinearAdd", *data(2, 3), *data(3), *result, domain=MICROSOFT)
     s.node("QLinearMul", *data(2, 3), *data(3), *result, domain=MICROSOFT)
     s.node("QLinearSigmoid", *data(2, 3), *result, domain=MICROSOFT)
@@ -151,10 +186,37 @@ def quantized(s: Suite) -> None:
     s.node("QLinearConcat", *result, *data(2, 3), *data(2, 1), domain=MICROSOFT, axis=1)
     matrix = scaled(codes(np.int8, 3, 4), [0.011, 0.013, 0.007], np.zeros(3, np.int8))
     s.node("QGemm", *data(2, 4), *matrix, ints(50, -900, 3, dtype=np.int32), *result, domain=MICROSOFT, transB=1)
-    s.node("DynamicQuantizeMatMul", Fed(random.normal(size=(2, 4)).astype(np.float32)), codes(np.int8, 4, 3), floats(0.01), None, noise(3), domain=MICROSOFT)
-    s.node("MatMulIntegerToFloat", data(2, 4)[0], codes(np.int8, 4, 3), floats(0.1), noise(3), ints(9, dtype=np.uint8), domain=MICROSOFT)
+    s.node(
+        "DynamicQuantizeMatMul",
+        Fed(random.normal(size=(2, 4)).astype(np.float32)),
+        codes(np.int8, 4, 3),
+        floats(0.01),
+        None,
+        noise(3),
+        domain=MICROSOFT,
+    )
+    s.node(
+        "MatMulIntegerToFloat",
+        data(2, 4)[0],
+        codes(np.int8, 4, 3),
+        floats(0.1),
+        noise(3),
+        ints(9, dtype=np.uint8),
+        domain=MICROSOFT,
+    )
     for zeros in (None, codes(np.uint8, 3 * 2)):
-        s.node("MatMulNBits", fed(2, 40), codes(np.uint8, 3, 3, 8), noise(9), zeros, domain=MICROSOFT, K=40, N=3, bits=4, block_size=16)
+        s.node(
+            "MatMulNBits",
+            fed(2, 40),
+            codes(np.uint8, 3, 3, 8),
+            noise(9),
+            zeros,
+            domain=MICROSOFT,
+            K=40,
+            N=3,
+            bits=4,
+            block_size=16,
+        )
 
 
 def transformers(s: Suite) -> None:
@@ -173,16 +235,69 @@ def transformers(s: Suite) -> None:
     node("SkipSimplifiedLayerNormalization", fed(2, 3, 8), fed(2, 3, 8), noise(8), outputs="y,,,sum")
     s.node("SimplifiedLayerNormalization", fed(2, 3, 8), noise(8))
     mask = int32([1, 1, 1], [1, 1, 0])
-    node("EmbedLayerNormalization", int32([3, 1, 2], [0, 4, 4]), mask, noise(5, 8), noise(4, 8), noise(2, 8), noise(8), noise(8), mask, outputs="y,lengths")
+    node(
+        "EmbedLayerNormalization",
+        int32([3, 1, 2], [0, 4, 4]),
+        mask,
+        noise(5, 8),
+        noise(4, 8),
+        noise(2, 8),
+        noise(8),
+        noise(8),
+        mask,
+        outputs="y,lengths",
+    )
     for given in (None, int32(3, 2), mask):
         node("Attention", fed(2, 3, 8), noise(8, 24), noise(24), given, num_heads=2)
-    node("Attention", fed(2, 3, 8), noise(8, 20), noise(20), None, None, fed(1, 2, 3, 3), num_heads=2, qkv_hidden_sizes=[8, 8, 4], scale=0.3)
-    node("Attention", fed(1, 2, 8), noise(8, 24), noise(24), None, fed(2, 1, 2, 3, 4), outputs="y,present", num_heads=2, unidirectional=1)
-    node("QAttention", Fed(codes(np.uint8, 2, 3, 8)), codes(np.int8, 8, 24), noise(24), floats(0.004), floats(0.01), mask, num_heads=2)
+    node(
+        "Attention",
+        fed(2, 3, 8),
+        noise(8, 20),
+        noise(20),
+        None,
+        None,
+        fed(1, 2, 3, 3),
+        num_heads=2,
+        qkv_hidden_sizes=[8, 8, 4],
+        scale=0.3,
+    )
+    node(
+        "Attention",
+        fed(1, 2, 8),
+        noise(8, 24),
+        noise(24),
+        None,
+        fed(2, 1, 2, 3, 4),
+        outputs="y,present",
+        num_heads=2,
+        unidirectional=1,
+    )
+    node(
+        "QAttention",
+        Fed(codes(np.uint8, 2, 3, 8)),
+        codes(np.int8, 8, 24),
+        noise(24),
+        floats(0.004),
+        floats(0.01),
+        mask,
+        num_heads=2,
+    )
     node("MultiHeadAttention", fed(2, 2, 8), fed(2, 3, 8), fed(2, 3, 4), noise(20), mask, num_heads=2)
     node("MultiHeadAttention", fed(2, 2, 8), fed(2, 2, 3, 4), fed(2, 2, 3, 4), num_heads=2)
     past = fed(1, 2, 3, 4), fed(1, 2, 3, 4)
-    node("MultiHeadAttention", fed(1, 2, 8), fed(1, 2, 8), fed(1, 2, 8), None, None, None, *past, outputs="y,k,v", num_heads=2, unidirectional=1)
+    node(
+        "MultiHeadAttention",
+        fed(1, 2, 8),
+        fed(1, 2, 8),
+        fed(1, 2, 8),
+        None,
+        None,
+        None,
+        *past,
+        outputs="y,k,v",
+        num_heads=2,
+        unidirectional=1,
+    )
     angles = noise(8, 8), noise(8, 8)
     groups = {"outputs": "y,k,v", "num_heads": 4, "kv_num_heads": 2}
     node("GroupQueryAttention", fed(1, 3, 128), None, None, None, None, int32(2), np.int32(3), *angles, do_rotary=1, **groups)
@@ -214,7 +329,12 @@ def classical(s: Suite) -> None:
     for kernel in ("LINEAR", "POLY", "RBF", "SIGMOID"):
         machine = {"kernel_type": kernel, "kernel_params": [0.5, 0.25, 2.0], "support_vectors": noise(12)}
         node("SVMRegressor", fed(3, 3), n_supports=4, coefficients=noise(4), rho=noise(1), **machine)
-        pairs = {"vectors_per_class": [1, 2, 1], "coefficients": noise(8), "rho": noise(3), "classlabels_strings": ["a", "b", "c"]}
+        pairs = {
+            "vectors_per_class": [1, 2, 1],
+            "coefficients": noise(8),
+            "rho": noise(3),
+            "classlabels_strings": ["a", "b", "c"],
+        }
         node("SVMClassifier", fed(6, 3), outputs="y,z", **machine, **pairs)
     pair = {"vectors_per_class": [2, 2], "coefficients": noise(4), "rho": noise(1), "classlabels_ints": [0, 1]}
     node("SVMClassifier", fed(6, 3), outputs="y,z", **machine, **pair)
@@ -231,14 +351,38 @@ def classical(s: Suite) -> None:
     rows = Fed(floats(0, 0, 1, 1, -1, 1, np.nan, np.nan).reshape(4, 2))
 
     def leaves(prefix: str, ids: list[int], weights: list[float]) -> dict[str, Any]:
-        return {f"{prefix}_{key}": column for key, column in (("treeids", [0, 0, 1, 1]), ("nodeids", [1, 2, 1, 2]), ("ids", ids), ("weights", weights))}
+        return {
+            f"{prefix}_{key}": column
+            for key, column in (("treeids", [0, 0, 1, 1]), ("nodeids", [1, 2, 1, 2]), ("ids", ids), ("weights", weights))
+        }
 
     for aggregate in ("SUM", "AVERAGE", "MIN", "MAX"):
         weights = leaves("target", [0, 0, 1, 1], [1.0, -2.0, 0.5, 3.0])
-        node("TreeEnsembleRegressor", rows, n_targets=2, base_values=[1.0, 2.0], aggregate_function=aggregate, **stumps, **weights)
-        node("TreeEnsembleRegressor", rows, n_targets=1, aggregate_function=aggregate, **stumps, **weights | {"target_ids": [0] * 4})
-    for transform, values in (("NONE", [0.1, 0.4, 0.3, 0.0]), ("NONE", [-1.0, 0.4, 0.3, 0.0]), ("LOGISTIC", [-1.0, 0.4, 0.3, 0.0])):
-        node("TreeEnsembleClassifier", rows, outputs="y,z", classlabels_int64s=[0, 1], post_transform=transform, **stumps, **leaves("class", [0] * 4, values))
+        node(
+            "TreeEnsembleRegressor", rows, n_targets=2, base_values=[1.0, 2.0], aggregate_function=aggregate, **stumps, **weights
+        )
+        node(
+            "TreeEnsembleRegressor",
+            rows,
+            n_targets=1,
+            aggregate_function=aggregate,
+            **stumps,
+            **weights | {"target_ids": [0] * 4},
+        )
+    for transform, values in (
+        ("NONE", [0.1, 0.4, 0.3, 0.0]),
+        ("NONE", [-1.0, 0.4, 0.3, 0.0]),
+        ("LOGISTIC", [-1.0, 0.4, 0.3, 0.0]),
+    ):
+        node(
+            "TreeEnsembleClassifier",
+            rows,
+            outputs="y,z",
+            classlabels_int64s=[0, 1],
+            post_transform=transform,
+            **stumps,
+            **leaves("class", [0] * 4, values),
+        )
 
 
 def control(s: Suite) -> None:
@@ -251,7 +395,8 @@ def control(s: Suite) -> None:
     }"""
     s.text("Loop", growing, x=noise(2), steps=np.array(3))
     branching = """g (float[n] x, bool c) => (float[?] y) {
-        y = If (c) <then_branch = t () => (float[?] a) { a = local.Twice <op_alpha = 0.5> (x) }, else_branch = e () => (float[?] b) { b = local.Twice (x) }>
+        y = If (c) <then_branch = t () => (float[?] a) { a = local.Twice <op_alpha = 0.5> (x) },
+            else_branch = e () => (float[?] b) { b = local.Twice (x) }>
     }
     <domain: "local", opset_import: ["": 21]>
     Twice <op_alpha: float = 0.25> (v) => (w) {
@@ -262,7 +407,10 @@ def control(s: Suite) -> None:
         s.text("If", branching, x=noise(5), c=np.array(truth))
     scanning = """g (float[2] first, float[2, n] x) => (float[2] last, float[2, n] y) {
         last, y = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
-            body = b (float[2] sum, float[2] item) => (float[2] next, float[2] out) { next = Add (sum, item)  out = Neg (next) }> (first, x)
+            body = b (float[2] sum, float[2] item) => (float[2] next, float[2] out) {
+                next = Add (sum, item)
+                out = Neg (next)
+            }> (first, x)
     }"""
     s.text("Scan", scanning, first=noise(2), x=noise(2, 4))
     sequences = """g (float[n, 5] x) => (float[?, ?] y, float[?, ?, ?] z, int64 count) <int64 two = {2}, int64 zero = {0}> {

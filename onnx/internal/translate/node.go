@@ -52,14 +52,6 @@ func (n *node) plus(x, term value) value {
 	return n.Add(x, term)
 }
 
-// times multiplies by a factor that may be left out.
-func (n *node) times(x, factor value) value {
-	if !isGiven(factor) {
-		return x
-	}
-	return n.Mul(x, factor)
-}
-
 // refuse fails for a form of an op that is valid, but not translated.
 func refuse(format string, args ...any) {
 	emit.Fail(status.Unimplemented, format+" is not supported", args...)

@@ -116,6 +116,15 @@ func TestQuantizedModelsKeepTheirAnswers(t *testing.T) {
 			sums := m.Op(fused.OpIntegerMatMul, q[0], m.levels(-128, 127, 40, 24), q[2], m.Const(signed))
 			return m.add(m.mul(m.castTo(tensor.Float32, sums), m.mul(q[1], m.positive(24))), m.weights(24))
 		}},
+		example{"dynamic quantisation, channels first", "2*Transpose 2*_DynamicQuantize 2*_QuantizedConv2D", func(m *model) value {
+			convolve := func(x value) value {
+				q := m.Node(fused.OpDynamicQuantize, x).Outputs()
+				sums := m.With("strides", []int{1, 1, 1, 1}).With("padding", "SAME").
+					Op(fused.OpIntegerConv, m.Op("Transpose", q[0], m.ints(0, 2, 3, 1)), m.levels(-128, 127, 2, 2, 4, 4), q[2], m.Const(signed))
+				return m.mul(m.castTo(tensor.Float32, m.Op("Transpose", sums, m.ints(0, 3, 1, 2))), m.mul(q[1], m.float(0.01)))
+			}
+			return convolve(convolve(m.input(1, 4, 3, 3)))
+		}},
 		example{"a pair before a product", "_Quantize _QuantizedMatMul", func(m *model) value {
 			return m.Op("MatMul", m.pair(m.input(-3, 40), 0.02, signed), m.dequantized(5, 40, 24))
 		}},
@@ -158,6 +167,15 @@ func TestQuantizedModelsStayIn8Bits(t *testing.T) {
 		example{"unsigned", layers, block(func(m *model, x value) value { return m.pair(x, 0.02, tensor.Scalar[uint8](100)) })},
 		example{"signed", layers, block(func(m *model, x value) value { return m.pair(x, 0.02, tensor.Scalar[int8](-20)) })},
 		example{"FakeQuant", "FakeQuantWithMinMaxVars " + layers, block(func(m *model, x value) value { return m.fakeQuant(x, -2, 3) })},
+		example{"channels first", "2*Transpose _Quantize 2*_QuantizedConv2D", func(m *model) value {
+			round := func(x value) value { return m.pair(x, 0.02, tensor.Scalar[uint8](100)) }
+			convolve := func(x value) value {
+				last := m.Op("Transpose", round(x), m.ints(0, 2, 3, 1))
+				y := m.With("strides", []int{1, 1, 1, 1}).With("padding", "VALID").Op("Conv2D", last, m.dequantized(0, 2, 2, 8, 8))
+				return m.Op("Transpose", y, m.ints(0, 3, 1, 2))
+			}
+			return convolve(m.Op("Pad", round(convolve(m.input(-2, 8, 4, 4))), m.pairs(0, 0, 0, 0, 0, 1, 0, 1)))
+		}},
 		example{"through a reshape", "Reshape _Quantize _QuantizedConv2D _QuantizedMatMul", func(m *model) value {
 			y := m.same("Conv2D", m.pair(m.input(-2, 2, 2, 8), 0.02, tensor.Scalar[uint8](100)), m.dequantized(0, 1, 1, 8, 8))
 			return m.Op("MatMul", m.pair(m.Op("Reshape", y, m.ints(-1, 32)), 0.01, tensor.Scalar[uint8](100)), m.dequantized(0, 32, 8))

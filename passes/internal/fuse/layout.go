@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
@@ -31,7 +32,7 @@ func ChannelsLast(c *rewrite.Context, f *graph.Function) error {
 	return c.RunOn(f, "simplify", c.Args)
 }
 
-var windowOps = []string{"Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "Conv2DBackpropInput"}
+var windowOps = []string{"Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "Conv2DBackpropInput", fused.OpIntegerConv}
 
 // afterViews looks back through the bias and the reshapes that follow a convolution.
 func afterViews(value graph.Output) graph.Output {
@@ -73,6 +74,8 @@ func (l *layout) visit(n *graph.Node) {
 	case n.Is("Split") && i == 1:
 		l.passSplit(n, order, 1, 0)
 	case i > 0:
+	case n.Is(fused.OpQuantize, fused.OpDequantize, fused.OpDynamicQuantize):
+		l.passConversion(n, order)
 	case n.Is("SplitV"):
 		l.passSplit(n, order, 0, 2)
 	case n.Is("Mean", "Sum", "Max", "Min"):

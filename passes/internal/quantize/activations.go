@@ -105,10 +105,37 @@ func schemeOf(value graph.Output) (scheme, bool) {
 	return s, ok
 }
 
+// roundsAgain reports whether a node ends a pair of conversions that changes nothing, and would only keep a Pad from
+// its convolution.
+func roundsAgain(n *graph.Node) bool {
+	if !n.Is(fused.OpDequantize) || !n.Input(0).Is(fused.OpQuantize) || !n.Input(0).Node.Input(0).Is("Pad") {
+		return false
+	}
+	padded := n.Input(0).Node.Input(0)
+	own, isOwn := schemeOfConversion(n)
+	first, isFirst := schemeOfConversion(n.Input(0).Node)
+	earlier, isEarlier := schemeOf(padded)
+	return isOwn && isFirst && isEarlier && own == first && own == earlier && padded.Node.Input(0).Is(fused.OpDequantize)
+}
+
+// dynamicSource returns the OpDynamicQuantize that makes some levels, which may have been transposed since, or nil.
+func dynamicSource(levels graph.Output) *graph.Node {
+	for levels.Is("Transpose") {
+		levels = levels.Node.Input(0)
+	}
+	if levels.Is(fused.OpDynamicQuantize) && levels.Index == 0 {
+		return levels.Node
+	}
+	return nil
+}
+
 // isDynamicallyQuantized reports whether a value is the levels of an OpDynamicQuantize, as floats again.
 func isDynamicallyQuantized(value graph.Output) bool {
-	levels := value.Node.Input(fused.DataInput)
-	return value.Is(fused.OpDequantize) && levels.Is(fused.OpDynamicQuantize) && slices.Equal(value.Node.Inputs(), levels.Node.Outputs())
+	if !value.Is(fused.OpDequantize) {
+		return false
+	}
+	source := dynamicSource(value.Node.Input(fused.DataInput))
+	return source != nil && slices.Equal(value.Node.Inputs()[1:], source.Outputs()[1:])
 }
 
 // constants returns the scale and the zero point as inputs of a node.

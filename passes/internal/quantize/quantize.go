@@ -13,6 +13,7 @@ import (
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/internal/calibration"
 	"github.com/kfrt/kfrt/internal/fused"
+	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -20,21 +21,28 @@ import (
 // Recognize restates integer products that are scaled back to floats as float32 layers of rounded inputs, and gives
 // the other products of 8-bit integers their own op.
 func Recognize(c *rewrite.Context, f *graph.Function) error {
-	rules := []rewrite.Rule{
-		{Applies: rewrite.OneOf("RealDiv"), Rewrite: recognizeKeras},
-		{Applies: rewrite.OneOf("Mul"), Rewrite: recognizeScaledSums},
-		{Applies: isIntegerProduct, Rewrite: narrowIntegerProduct},
+	narrow := rewrite.Rule{Applies: isIntegerProduct, Rewrite: narrowIntegerProduct}
+	if c.IsExactMath() {
+		return narrow.Run(c, f)
 	}
-	hasSums := func(n *graph.Node) bool {
-		return isIntegerProduct(n) || n.Is(fused.OpIntegerMatMul, fused.OpIntegerConv)
+	scalesSums := func(op string) func(*graph.Node) bool {
+		return func(n *graph.Node) bool { return n.Is(op) && slices.ContainsFunc(n.Inputs(), isCastOfSums) }
 	}
-	switch {
-	case !slices.ContainsFunc(f.Nodes(), hasSums):
-		return nil
-	case c.IsExactMath():
-		return rules[2].Run(c, f)
+	return run(c, f,
+		rewrite.Rule{Applies: scalesSums("RealDiv"), Rewrite: recognizeKeras},
+		rewrite.Rule{Applies: scalesSums("Mul"), Rewrite: recognizeScaledSums},
+		rewrite.Rule{Applies: roundsAgain, Rewrite: func(r *rewrite.Rewriter, n *graph.Node) { r.Bypass(n, n.Input(0).Node.Input(0)) }},
+		narrow)
+}
+
+func isCastOfSums(value graph.Output) bool {
+	if !value.Is("Cast") {
+		return false
 	}
-	return run(c, f, rules...)
+	for value = value.Node.Input(0); value.Node.Has(opmeta.View); {
+		value = value.Node.Input(0)
+	}
+	return isIntegerProduct(value.Node) || value.Is(fused.OpIntegerMatMul, fused.OpIntegerConv)
 }
 
 // Layers gives dense layers and convolutions their integer ops, and keeps the values between them in 8 bits.

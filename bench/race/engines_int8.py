@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import statistics
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -50,15 +51,23 @@ def quantize(peer: str, source: Path, target: Path, samples: list[Arrays]) -> No
         kind = nncf.ModelType.TRANSFORMER if attentions > 1 else None
         openvino.save_model(nncf.quantize(model, nncf.Dataset(calls), subset_size=len(calls), model_type=kind), target, False)
         return
+    import onnx
     from onnxruntime import quantization
 
     settings: dict[str, Any] = {"per_channel": True, "reduce_range": "vnni" not in Path("/proc/cpuinfo").read_text()}
-    if peer == "onnxruntime-dynamic":
-        quantization.quantize_dynamic(source, target, **settings, extra_options={"EnableSubgraph": True})
-        return
-    pending = iter(calls)
-    reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(pending, None)})()
-    quantization.quantize_static(source, target, reader, activation_type=quantization.QuantType.QUInt8, **settings)
+    with tempfile.TemporaryDirectory() as scratch:
+        prepared = Path(scratch, "prepared.onnx")
+        try:
+            quantization.quant_pre_process(source, prepared, auto_merge=True)
+        except Exception:  # Its symbolic shapes are optional, and fail in many ways on loops.
+            quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+        if peer == "onnxruntime-dynamic":
+            extras = {"EnableSubgraph": True, "DefaultTensorType": onnx.TensorProto.FLOAT}
+            quantization.quantize_dynamic(prepared, target, **settings, extra_options=extras)
+            return
+        pending = iter(calls)
+        reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(pending, None)})()
+        quantization.quantize_static(prepared, target, reader, activation_type=quantization.QuantType.QUInt8, **settings)
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ func New(options Options) (*Host, error) {
 	}
 	h := &Host{
 		threads:   cmp.Or(options.Threads, runtime.GOMAXPROCS(0)),
-		isa:       table.Name,
+		isa:       cmp.Or(options.ISA, table.Name),
 		logger:    cmp.Or(options.Logger, slog.Default()),
 		allocator: &Allocator{maxPooled: cmp.Or(options.MaxPooledBytes, 256<<20)},
 	}

@@ -5,52 +5,112 @@
 package qmatrix
 
 //go:noescape
-func tileQuads1AVX2(args *Tile)
+func plainQuads1AVX2(args *Tile)
 
 //go:noescape
-func tileQuads2AVX2(args *Tile)
+func plainQuads2AVX2(args *Tile)
 
 //go:noescape
-func tileQuads3AVX2(args *Tile)
+func plainQuads3AVX2(args *Tile)
 
 //go:noescape
-func tileQuads4AVX2(args *Tile)
+func plainQuads4AVX2(args *Tile)
 
 //go:noescape
-func tilePairs1AVX2(args *Tile)
+func plainPairs1AVX2(args *Tile)
 
 //go:noescape
-func tilePairs2AVX2(args *Tile)
+func plainPairs2AVX2(args *Tile)
 
 //go:noescape
-func tilePairs3AVX2(args *Tile)
+func plainPairs3AVX2(args *Tile)
 
 //go:noescape
-func tilePairs4AVX2(args *Tile)
+func plainPairs4AVX2(args *Tile)
 
 //go:noescape
-func tileWords1AVX2(args *Tile)
+func plainWords1AVX2(args *Tile)
 
 //go:noescape
-func tileWords2AVX2(args *Tile)
+func plainWords2AVX2(args *Tile)
 
 //go:noescape
-func tileWords3AVX2(args *Tile)
+func plainWords3AVX2(args *Tile)
 
 //go:noescape
-func tileWords4AVX2(args *Tile)
+func plainWords4AVX2(args *Tile)
 
 //go:noescape
-func tileSplitQuads1AVX2(args *Tile)
+func plainBytes1AVX2(args *Tile)
 
 //go:noescape
-func tileSplitQuads2AVX2(args *Tile)
+func plainBytes2AVX2(args *Tile)
 
 //go:noescape
-func tileSplitPairs1AVX2(args *Tile)
+func plainBytes3AVX2(args *Tile)
 
 //go:noescape
-func tileSplitPairs2AVX2(args *Tile)
+func plainBytes4AVX2(args *Tile)
+
+//go:noescape
+func splitQuads1AVX2(args *Tile)
+
+//go:noescape
+func splitQuads2AVX2(args *Tile)
+
+//go:noescape
+func splitPairs1AVX2(args *Tile)
+
+//go:noescape
+func splitPairs2AVX2(args *Tile)
+
+//go:noescape
+func wideQuads1AVX2(args *Tile)
+
+//go:noescape
+func wideQuads2AVX2(args *Tile)
+
+//go:noescape
+func wideQuads3AVX2(args *Tile)
+
+//go:noescape
+func wideQuads4AVX2(args *Tile)
+
+//go:noescape
+func widePairs1AVX2(args *Tile)
+
+//go:noescape
+func widePairs2AVX2(args *Tile)
+
+//go:noescape
+func widePairs3AVX2(args *Tile)
+
+//go:noescape
+func widePairs4AVX2(args *Tile)
+
+//go:noescape
+func wideWords1AVX2(args *Tile)
+
+//go:noescape
+func wideWords2AVX2(args *Tile)
+
+//go:noescape
+func wideWords3AVX2(args *Tile)
+
+//go:noescape
+func wideWords4AVX2(args *Tile)
+
+//go:noescape
+func wideBytes1AVX2(args *Tile)
+
+//go:noescape
+func wideBytes2AVX2(args *Tile)
+
+//go:noescape
+func wideBytes3AVX2(args *Tile)
+
+//go:noescape
+func wideBytes4AVX2(args *Tile)
 
 //go:noescape
 func boundsAVX2(args *conversion)
@@ -108,38 +168,78 @@ func sweep8Bits4AVX2(args *sweep)
 
 func vectorTile(variant int, args *Tile) {
 	switch variant {
-	case int(Quads)*TileRows + 1:
-		tileQuads1AVX2(args)
-	case int(Quads)*TileRows + 2:
-		tileQuads2AVX2(args)
-	case int(Quads)*TileRows + 3:
-		tileQuads3AVX2(args)
-	case int(Quads)*TileRows + 4:
-		tileQuads4AVX2(args)
-	case int(Pairs)*TileRows + 1:
-		tilePairs1AVX2(args)
-	case int(Pairs)*TileRows + 2:
-		tilePairs2AVX2(args)
-	case int(Pairs)*TileRows + 3:
-		tilePairs3AVX2(args)
-	case int(Pairs)*TileRows + 4:
-		tilePairs4AVX2(args)
-	case int(Words)*TileRows + 1:
-		tileWords1AVX2(args)
-	case int(Words)*TileRows + 2:
-		tileWords2AVX2(args)
-	case int(Words)*TileRows + 3:
-		tileWords3AVX2(args)
-	case int(Words)*TileRows + 4:
-		tileWords4AVX2(args)
-	case splitVariants + int(Quads)*TileRows + 1:
-		tileSplitQuads1AVX2(args)
-	case splitVariants + int(Quads)*TileRows + 2:
-		tileSplitQuads2AVX2(args)
-	case splitVariants + int(Pairs)*TileRows + 1:
-		tileSplitPairs1AVX2(args)
-	case splitVariants + int(Pairs)*TileRows + 2:
-		tileSplitPairs2AVX2(args)
+	case plainTiles + int(Quads)*TileRows + 1:
+		plainQuads1AVX2(args)
+	case plainTiles + int(Quads)*TileRows + 2:
+		plainQuads2AVX2(args)
+	case plainTiles + int(Quads)*TileRows + 3:
+		plainQuads3AVX2(args)
+	case plainTiles + int(Quads)*TileRows + 4:
+		plainQuads4AVX2(args)
+	case plainTiles + int(Pairs)*TileRows + 1:
+		plainPairs1AVX2(args)
+	case plainTiles + int(Pairs)*TileRows + 2:
+		plainPairs2AVX2(args)
+	case plainTiles + int(Pairs)*TileRows + 3:
+		plainPairs3AVX2(args)
+	case plainTiles + int(Pairs)*TileRows + 4:
+		plainPairs4AVX2(args)
+	case plainTiles + int(Words)*TileRows + 1:
+		plainWords1AVX2(args)
+	case plainTiles + int(Words)*TileRows + 2:
+		plainWords2AVX2(args)
+	case plainTiles + int(Words)*TileRows + 3:
+		plainWords3AVX2(args)
+	case plainTiles + int(Words)*TileRows + 4:
+		plainWords4AVX2(args)
+	case plainTiles + int(Bytes)*TileRows + 1:
+		plainBytes1AVX2(args)
+	case plainTiles + int(Bytes)*TileRows + 2:
+		plainBytes2AVX2(args)
+	case plainTiles + int(Bytes)*TileRows + 3:
+		plainBytes3AVX2(args)
+	case plainTiles + int(Bytes)*TileRows + 4:
+		plainBytes4AVX2(args)
+	case splitTiles + int(Quads)*TileRows + 1:
+		splitQuads1AVX2(args)
+	case splitTiles + int(Quads)*TileRows + 2:
+		splitQuads2AVX2(args)
+	case splitTiles + int(Pairs)*TileRows + 1:
+		splitPairs1AVX2(args)
+	case splitTiles + int(Pairs)*TileRows + 2:
+		splitPairs2AVX2(args)
+	case wideTiles + int(Quads)*TileRows + 1:
+		wideQuads1AVX2(args)
+	case wideTiles + int(Quads)*TileRows + 2:
+		wideQuads2AVX2(args)
+	case wideTiles + int(Quads)*TileRows + 3:
+		wideQuads3AVX2(args)
+	case wideTiles + int(Quads)*TileRows + 4:
+		wideQuads4AVX2(args)
+	case wideTiles + int(Pairs)*TileRows + 1:
+		widePairs1AVX2(args)
+	case wideTiles + int(Pairs)*TileRows + 2:
+		widePairs2AVX2(args)
+	case wideTiles + int(Pairs)*TileRows + 3:
+		widePairs3AVX2(args)
+	case wideTiles + int(Pairs)*TileRows + 4:
+		widePairs4AVX2(args)
+	case wideTiles + int(Words)*TileRows + 1:
+		wideWords1AVX2(args)
+	case wideTiles + int(Words)*TileRows + 2:
+		wideWords2AVX2(args)
+	case wideTiles + int(Words)*TileRows + 3:
+		wideWords3AVX2(args)
+	case wideTiles + int(Words)*TileRows + 4:
+		wideWords4AVX2(args)
+	case wideTiles + int(Bytes)*TileRows + 1:
+		wideBytes1AVX2(args)
+	case wideTiles + int(Bytes)*TileRows + 2:
+		wideBytes2AVX2(args)
+	case wideTiles + int(Bytes)*TileRows + 3:
+		wideBytes3AVX2(args)
+	case wideTiles + int(Bytes)*TileRows + 4:
+		wideBytes4AVX2(args)
 	}
 }
 

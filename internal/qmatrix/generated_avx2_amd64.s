@@ -5,9 +5,9 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func tileQuads1AVX2(args *Tile)
+// func plainQuads1AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileQuads1AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainQuads1AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -199,9 +199,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileQuads2AVX2(args *Tile)
+// func plainQuads2AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileQuads2AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainQuads2AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -462,9 +462,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileQuads3AVX2(args *Tile)
+// func plainQuads3AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileQuads3AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainQuads3AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -789,9 +789,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileQuads4AVX2(args *Tile)
+// func plainQuads4AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileQuads4AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainQuads4AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -1180,9 +1180,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tilePairs1AVX2(args *Tile)
+// func plainPairs1AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tilePairs1AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainPairs1AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -1377,9 +1377,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tilePairs2AVX2(args *Tile)
+// func plainPairs2AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tilePairs2AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainPairs2AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -1645,9 +1645,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tilePairs3AVX2(args *Tile)
+// func plainPairs3AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tilePairs3AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainPairs3AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -1979,9 +1979,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tilePairs4AVX2(args *Tile)
+// func plainPairs4AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tilePairs4AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainPairs4AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -2379,9 +2379,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileWords1AVX2(args *Tile)
+// func plainWords1AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileWords1AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainWords1AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -2585,9 +2585,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileWords2AVX2(args *Tile)
+// func plainWords2AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileWords2AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainWords2AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -2868,9 +2868,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileWords3AVX2(args *Tile)
+// func plainWords3AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileWords3AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainWords3AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -3223,9 +3223,9 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileWords4AVX2(args *Tile)
+// func plainWords4AVX2(args *Tile)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·tileWords4AVX2(SB), NOSPLIT, $48-8
+TEXT ·plainWords4AVX2(SB), NOSPLIT, $48-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -3650,9 +3650,1364 @@ stored6:
 	VZEROUPPER
 	RET
 
-// func tileSplitQuads1AVX2(args *Tile)
+// func plainBytes1AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·plainBytes1AVX2(SB), NOSPLIT, $48-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), DI
+	MOVQ Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ    (DX), R9
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R10
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS      (CX), Y2
+	VMOVUPS      32(CX), Y3
+	VBROADCASTSS (SI)(R9*1), Y4
+
+	// {vex} VPDPBUSD Y2, Y4, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x5d
+	BYTE $0x50
+	BYTE $0xc2
+
+	// {vex} VPDPBUSD Y3, Y4, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x5d
+	BYTE         $0x50
+	BYTE         $0xcb
+	VMOVUPS      64(CX), Y5
+	VMOVUPS      96(CX), Y6
+	VBROADCASTSS 4(SI)(R9*1), Y7
+
+	// {vex} VPDPBUSD Y5, Y7, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x45
+	BYTE $0x50
+	BYTE $0xc5
+
+	// {vex} VPDPBUSD Y6, Y7, Y1
+	BYTE       $0xc4
+	BYTE       $0xe2
+	BYTE       $0x45
+	BYTE       $0x50
+	BYTE       $0xce
+	PREFETCHT1 (BX)
+	ADDQ       DI, BX
+	ADDQ       $+128, CX
+	ADDQ       $+8, R9
+	DECQ       R10
+	JGT        step5
+	DECQ       R8
+	JGT        loop4
+	MOVQ       Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ       DX, $+0
+	JLE        skip7
+	MOVQ       Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ       24(SP), R8
+	LEAQ       (DI)(R8*4), DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	JMP        stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func plainBytes2AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·plainBytes2AVX2(SB), NOSPLIT, $48-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), R8
+	MOVQ Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ    (DX), R10
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R11
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VBROADCASTSS (SI)(R10*1), Y6
+
+	// {vex} VPDPBUSD Y4, Y6, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x4d
+	BYTE $0x50
+	BYTE $0xc4
+
+	// {vex} VPDPBUSD Y5, Y6, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x4d
+	BYTE         $0x50
+	BYTE         $0xcd
+	VBROADCASTSS (DI)(R10*1), Y6
+
+	// {vex} VPDPBUSD Y4, Y6, Y2
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x4d
+	BYTE $0x50
+	BYTE $0xd4
+
+	// {vex} VPDPBUSD Y5, Y6, Y3
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x4d
+	BYTE         $0x50
+	BYTE         $0xdd
+	VMOVUPS      64(CX), Y7
+	VMOVUPS      96(CX), Y8
+	VBROADCASTSS 4(SI)(R10*1), Y9
+
+	// {vex} VPDPBUSD Y7, Y9, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x35
+	BYTE $0x50
+	BYTE $0xc7
+
+	// {vex} VPDPBUSD Y8, Y9, Y1
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x35
+	BYTE         $0x50
+	BYTE         $0xc8
+	VBROADCASTSS 4(DI)(R10*1), Y9
+
+	// {vex} VPDPBUSD Y7, Y9, Y2
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x35
+	BYTE $0x50
+	BYTE $0xd7
+
+	// {vex} VPDPBUSD Y8, Y9, Y3
+	BYTE       $0xc4
+	BYTE       $0xc2
+	BYTE       $0x35
+	BYTE       $0x50
+	BYTE       $0xd8
+	PREFETCHT1 (BX)
+	ADDQ       R8, BX
+	ADDQ       $+128, CX
+	ADDQ       $+8, R10
+	DECQ       R11
+	JGT        step5
+	DECQ       R9
+	JGT        loop4
+	MOVQ       Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ       DX, $+0
+	JLE        skip7
+	MOVQ       Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ       24(SP), R9
+	LEAQ       (R8)(R9*4), R8
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ       (R8)(R9*4), R8
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    Y3, 32(R8)
+	JMP        stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func plainBytes3AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·plainBytes3AVX2(SB), NOSPLIT, $48-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_NegatedSums+0(R9), Y7
+	VMOVUPS      Columns_NegatedSums+32(R9), Y8
+	VBROADCASTSS Row_Zero+0(DX), Y6
+	VPMULLD      Y6, Y7, Y0
+	VPMULLD      Y6, Y8, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y6
+	VPMULLD      Y6, Y7, Y2
+	VPMULLD      Y6, Y8, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y6
+	VPMULLD      Y6, Y7, Y4
+	VPMULLD      Y6, Y8, Y5
+	MOVQ         Tile_ZeroPoints+0(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), R9
+	MOVQ Tile_Taps+8(AX), R10
+
+loop4:
+	MOVQ    (DX), R11
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R12
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS      (CX), Y6
+	VMOVUPS      32(CX), Y7
+	VBROADCASTSS (SI)(R11*1), Y8
+
+	// {vex} VPDPBUSD Y6, Y8, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x3d
+	BYTE $0x50
+	BYTE $0xc6
+
+	// {vex} VPDPBUSD Y7, Y8, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x3d
+	BYTE         $0x50
+	BYTE         $0xcf
+	VBROADCASTSS (DI)(R11*1), Y8
+
+	// {vex} VPDPBUSD Y6, Y8, Y2
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x3d
+	BYTE $0x50
+	BYTE $0xd6
+
+	// {vex} VPDPBUSD Y7, Y8, Y3
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x3d
+	BYTE         $0x50
+	BYTE         $0xdf
+	VBROADCASTSS (R8)(R11*1), Y8
+
+	// {vex} VPDPBUSD Y6, Y8, Y4
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x3d
+	BYTE $0x50
+	BYTE $0xe6
+
+	// {vex} VPDPBUSD Y7, Y8, Y5
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x3d
+	BYTE         $0x50
+	BYTE         $0xef
+	VMOVUPS      64(CX), Y9
+	VMOVUPS      96(CX), Y10
+	VBROADCASTSS 4(SI)(R11*1), Y11
+
+	// {vex} VPDPBUSD Y9, Y11, Y0
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x25
+	BYTE $0x50
+	BYTE $0xc1
+
+	// {vex} VPDPBUSD Y10, Y11, Y1
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x25
+	BYTE         $0x50
+	BYTE         $0xca
+	VBROADCASTSS 4(DI)(R11*1), Y11
+
+	// {vex} VPDPBUSD Y9, Y11, Y2
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x25
+	BYTE $0x50
+	BYTE $0xd1
+
+	// {vex} VPDPBUSD Y10, Y11, Y3
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x25
+	BYTE         $0x50
+	BYTE         $0xda
+	VBROADCASTSS 4(R8)(R11*1), Y11
+
+	// {vex} VPDPBUSD Y9, Y11, Y4
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x25
+	BYTE $0x50
+	BYTE $0xe1
+
+	// {vex} VPDPBUSD Y10, Y11, Y5
+	BYTE       $0xc4
+	BYTE       $0xc2
+	BYTE       $0x25
+	BYTE       $0x50
+	BYTE       $0xea
+	PREFETCHT1 (BX)
+	ADDQ       R9, BX
+	ADDQ       $+128, CX
+	ADDQ       $+8, R11
+	DECQ       R12
+	JGT        step5
+	DECQ       R10
+	JGT        loop4
+	MOVQ       Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ       DX, $+0
+	JLE        skip7
+	MOVQ       Tile_Destination+Destination_Sums+0(AX), R9
+	MOVQ       24(SP), R10
+	LEAQ       (R9)(R10*4), R9
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    Y1, 32(R9)
+	MOVQ       Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ       (R9)(R10*4), R9
+	VMOVUPS    Y2, (R9)
+	VMOVUPS    Y3, 32(R9)
+	LEAQ       (R9)(R10*4), R9
+	VMOVUPS    Y4, (R9)
+	VMOVUPS    Y5, 32(R9)
+	JMP        stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_Scales+0(R9), Y6
+	VMOVUPS      Columns_Scales+32(R9), Y7
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS Row_Scale+0(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y0
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y2
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y4
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y5
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y6, Y3
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  32(R9), Y6, Y5
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y6
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSWB    X6, X0, X6
+	VMOVDQU      X6, (R9)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X6
+	VPACKUSWB    X6, X2, X6
+	VMOVDQU      X6, (R9)
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X6
+	VPACKUSWB    X6, X4, X6
+	VMOVDQU      X6, (R9)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+72, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   8(SP), R9
+	ADDQ   DX, R9
+	MOVQ   R9, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func plainBytes4AVX2(args *Tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·plainBytes4AVX2(SB), NOSPLIT, $48-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Row_Offset+72(DX), R9
+	SHLQ $0x00, R9
+	ADDQ Tile_A+0(AX), R9
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_NegatedSums+0(R10), Y9
+	VMOVUPS      Columns_NegatedSums+32(R10), Y10
+	VBROADCASTSS Row_Zero+0(DX), Y8
+	VPMULLD      Y8, Y9, Y0
+	VPMULLD      Y8, Y10, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y8
+	VPMULLD      Y8, Y9, Y2
+	VPMULLD      Y8, Y10, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y8
+	VPMULLD      Y8, Y9, Y4
+	VPMULLD      Y8, Y10, Y5
+	VBROADCASTSS Row_Zero+72(DX), Y8
+	VPMULLD      Y8, Y9, Y6
+	VPMULLD      Y8, Y10, Y7
+	MOVQ         Tile_ZeroPoints+0(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y0, Y0
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y2, Y2
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y4, Y4
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS Row_Sum+72(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+
+skip3:
+	MOVQ Tile_Taps+0(AX), DX
+	MOVQ Tile_PrefetchStep+0(AX), R10
+	MOVQ Tile_Taps+8(AX), R11
+
+loop4:
+	MOVQ    (DX), R12
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R13
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VBROADCASTSS (SI)(R12*1), Y10
+
+	// {vex} VPDPBUSD Y8, Y10, Y0
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x2d
+	BYTE $0x50
+	BYTE $0xc0
+
+	// {vex} VPDPBUSD Y9, Y10, Y1
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x2d
+	BYTE         $0x50
+	BYTE         $0xc9
+	VBROADCASTSS (DI)(R12*1), Y10
+
+	// {vex} VPDPBUSD Y8, Y10, Y2
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x2d
+	BYTE $0x50
+	BYTE $0xd0
+
+	// {vex} VPDPBUSD Y9, Y10, Y3
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x2d
+	BYTE         $0x50
+	BYTE         $0xd9
+	VBROADCASTSS (R8)(R12*1), Y10
+
+	// {vex} VPDPBUSD Y8, Y10, Y4
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x2d
+	BYTE $0x50
+	BYTE $0xe0
+
+	// {vex} VPDPBUSD Y9, Y10, Y5
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x2d
+	BYTE         $0x50
+	BYTE         $0xe9
+	VBROADCASTSS (R9)(R12*1), Y10
+
+	// {vex} VPDPBUSD Y8, Y10, Y6
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x2d
+	BYTE $0x50
+	BYTE $0xf0
+
+	// {vex} VPDPBUSD Y9, Y10, Y7
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x2d
+	BYTE         $0x50
+	BYTE         $0xf9
+	VMOVUPS      64(CX), Y11
+	VMOVUPS      96(CX), Y12
+	VBROADCASTSS 4(SI)(R12*1), Y13
+
+	// {vex} VPDPBUSD Y11, Y13, Y0
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x15
+	BYTE $0x50
+	BYTE $0xc3
+
+	// {vex} VPDPBUSD Y12, Y13, Y1
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x15
+	BYTE         $0x50
+	BYTE         $0xcc
+	VBROADCASTSS 4(DI)(R12*1), Y13
+
+	// {vex} VPDPBUSD Y11, Y13, Y2
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x15
+	BYTE $0x50
+	BYTE $0xd3
+
+	// {vex} VPDPBUSD Y12, Y13, Y3
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x15
+	BYTE         $0x50
+	BYTE         $0xdc
+	VBROADCASTSS 4(R8)(R12*1), Y13
+
+	// {vex} VPDPBUSD Y11, Y13, Y4
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x15
+	BYTE $0x50
+	BYTE $0xe3
+
+	// {vex} VPDPBUSD Y12, Y13, Y5
+	BYTE         $0xc4
+	BYTE         $0xc2
+	BYTE         $0x15
+	BYTE         $0x50
+	BYTE         $0xec
+	VBROADCASTSS 4(R9)(R12*1), Y13
+
+	// {vex} VPDPBUSD Y11, Y13, Y6
+	BYTE $0xc4
+	BYTE $0xc2
+	BYTE $0x15
+	BYTE $0x50
+	BYTE $0xf3
+
+	// {vex} VPDPBUSD Y12, Y13, Y7
+	BYTE       $0xc4
+	BYTE       $0xc2
+	BYTE       $0x15
+	BYTE       $0x50
+	BYTE       $0xfc
+	PREFETCHT1 (BX)
+	ADDQ       R10, BX
+	ADDQ       $+128, CX
+	ADDQ       $+8, R12
+	DECQ       R13
+	JGT        step5
+	DECQ       R11
+	JGT        loop4
+	MOVQ       Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ       DX, $+0
+	JLE        skip7
+	MOVQ       Tile_Destination+Destination_Sums+0(AX), R10
+	MOVQ       24(SP), R11
+	LEAQ       (R10)(R11*4), R10
+	VMOVUPS    Y0, (R10)
+	VMOVUPS    Y1, 32(R10)
+	MOVQ       Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ       (R10)(R11*4), R10
+	VMOVUPS    Y2, (R10)
+	VMOVUPS    Y3, 32(R10)
+	LEAQ       (R10)(R11*4), R10
+	VMOVUPS    Y4, (R10)
+	VMOVUPS    Y5, 32(R10)
+	LEAQ       (R10)(R11*4), R10
+	VMOVUPS    Y6, (R10)
+	VMOVUPS    Y7, 32(R10)
+	JMP        stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_Scales+0(R10), Y8
+	VMOVUPS      Columns_Scales+32(R10), Y9
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Row_Scale+0(DX), Y10
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y0
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y2
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y4
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y5
+	VBROADCASTSS Row_Scale+72(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y6
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y7
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y2
+	VFMADD231PS  32(R10), Y8, Y3
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y4
+	VFMADD231PS  32(R10), Y8, Y5
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y6
+	VFMADD231PS  32(R10), Y8, Y7
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VPADDD       Y8, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X8
+	VPACKUSWB    X8, X0, X8
+	VMOVDQU      X8, (R10)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X8
+	VPACKUSWB    X8, X2, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X8
+	VPACKUSWB    X8, X4, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVDQU      X8, (R10)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+96, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   8(SP), R10
+	ADDQ   DX, R10
+	MOVQ   R10, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func splitQuads1AVX2(args *Tile)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·tileSplitQuads1AVX2(SB), NOSPLIT, $112-8
+TEXT ·splitQuads1AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -3883,9 +5238,9 @@ stored8:
 	VZEROUPPER
 	RET
 
-// func tileSplitQuads2AVX2(args *Tile)
+// func splitQuads2AVX2(args *Tile)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·tileSplitQuads2AVX2(SB), NOSPLIT, $176-8
+TEXT ·splitQuads2AVX2(SB), NOSPLIT, $176-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -4205,9 +5560,9 @@ stored8:
 	VZEROUPPER
 	RET
 
-// func tileSplitPairs1AVX2(args *Tile)
+// func splitPairs1AVX2(args *Tile)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·tileSplitPairs1AVX2(SB), NOSPLIT, $112-8
+TEXT ·splitPairs1AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -4447,9 +5802,9 @@ stored8:
 	VZEROUPPER
 	RET
 
-// func tileSplitPairs2AVX2(args *Tile)
+// func splitPairs2AVX2(args *Tile)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·tileSplitPairs2AVX2(SB), NOSPLIT, $176-8
+TEXT ·splitPairs2AVX2(SB), NOSPLIT, $176-8
 	MOVQ args+0(FP), AX
 	MOVQ Tile_Rows+0(AX), BX
 	MOVQ BX, (SP)
@@ -4773,6 +6128,4696 @@ stored8:
 	MOVQ   8(SP), R8
 	ADDQ   DX, R8
 	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideQuads1AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideQuads1AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y2
+	VMOVSS       X2, 48(SP)
+	VBROADCASTSS 48(SP), Z2
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), DI
+	MOVQ         Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ    (DX), R9
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R10
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z3
+	VMOVUPS       64(CX), Z4
+	VBROADCASTSS  (SI)(R9*1), Z5
+	VBROADCASTSS  4(SI)(R9*1), Z6
+	VPMADDUBSW    Z3, Z5, Z5
+	VPMADDUBSW    Z4, Z6, Z6
+	VPADDW        Z6, Z5, Z5
+	VPMADDWD      Z2, Z5, Z5
+	VPADDD        Z5, Z0, Z0
+	PREFETCHT1    (BX)
+	ADDQ          DI, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R9
+	DECQ          R10
+	JGT           step5
+	DECQ          R8
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ          24(SP), R8
+	LEAQ          (DI)(R8*4), DI
+	VMOVUPS       Y0, (DI)
+	VMOVUPS       Y1, 32(DI)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideQuads2AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideQuads2AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y4
+	VMOVSS       X4, 48(SP)
+	VBROADCASTSS 48(SP), Z4
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R8
+	MOVQ         Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ    (DX), R10
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R11
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z5
+	VMOVUPS       64(CX), Z6
+	VBROADCASTSS  (SI)(R10*1), Z7
+	VBROADCASTSS  4(SI)(R10*1), Z8
+	VPMADDUBSW    Z5, Z7, Z7
+	VPMADDUBSW    Z6, Z8, Z8
+	VPADDW        Z8, Z7, Z7
+	VPMADDWD      Z4, Z7, Z7
+	VPADDD        Z7, Z0, Z0
+	VBROADCASTSS  (DI)(R10*1), Z7
+	VBROADCASTSS  4(DI)(R10*1), Z8
+	VPMADDUBSW    Z5, Z7, Z7
+	VPMADDUBSW    Z6, Z8, Z8
+	VPADDW        Z8, Z7, Z7
+	VPMADDWD      Z4, Z7, Z7
+	VPADDD        Z7, Z2, Z2
+	PREFETCHT1    (BX)
+	ADDQ          R8, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R10
+	DECQ          R11
+	JGT           step5
+	DECQ          R9
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ          24(SP), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y0, (R8)
+	VMOVUPS       Y1, 32(R8)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y2, (R8)
+	VMOVUPS       Y3, 32(R8)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideQuads3AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideQuads3AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_NegatedSums+0(R9), Y7
+	VMOVUPS      Columns_NegatedSums+32(R9), Y8
+	VBROADCASTSS Row_Zero+0(DX), Y6
+	VPMULLD      Y6, Y7, Y0
+	VPMULLD      Y6, Y8, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y6
+	VPMULLD      Y6, Y7, Y2
+	VPMULLD      Y6, Y8, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y6
+	VPMULLD      Y6, Y7, Y4
+	VPMULLD      Y6, Y8, Y5
+	MOVQ         Tile_ZeroPoints+0(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y6
+	VMOVSS       X6, 48(SP)
+	VBROADCASTSS 48(SP), Z6
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R9
+	MOVQ         Tile_Taps+8(AX), R10
+
+loop4:
+	MOVQ    (DX), R11
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R12
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z7
+	VMOVUPS       64(CX), Z8
+	VBROADCASTSS  (SI)(R11*1), Z9
+	VBROADCASTSS  4(SI)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPADDW        Z10, Z9, Z9
+	VPMADDWD      Z6, Z9, Z9
+	VPADDD        Z9, Z0, Z0
+	VBROADCASTSS  (DI)(R11*1), Z9
+	VBROADCASTSS  4(DI)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPADDW        Z10, Z9, Z9
+	VPMADDWD      Z6, Z9, Z9
+	VPADDD        Z9, Z2, Z2
+	VBROADCASTSS  (R8)(R11*1), Z9
+	VBROADCASTSS  4(R8)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPADDW        Z10, Z9, Z9
+	VPMADDWD      Z6, Z9, Z9
+	VPADDD        Z9, Z4, Z4
+	PREFETCHT1    (BX)
+	ADDQ          R9, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R11
+	DECQ          R12
+	JGT           step5
+	DECQ          R10
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R9
+	MOVQ          24(SP), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y0, (R9)
+	VMOVUPS       Y1, 32(R9)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y2, (R9)
+	VMOVUPS       Y3, 32(R9)
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y4, (R9)
+	VMOVUPS       Y5, 32(R9)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_Scales+0(R9), Y6
+	VMOVUPS      Columns_Scales+32(R9), Y7
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS Row_Scale+0(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y0
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y2
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y4
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y5
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y6, Y3
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  32(R9), Y6, Y5
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y6
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSWB    X6, X0, X6
+	VMOVDQU      X6, (R9)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X6
+	VPACKUSWB    X6, X2, X6
+	VMOVDQU      X6, (R9)
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X6
+	VPACKUSWB    X6, X4, X6
+	VMOVDQU      X6, (R9)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+72, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   8(SP), R9
+	ADDQ   DX, R9
+	MOVQ   R9, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideQuads4AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideQuads4AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Row_Offset+72(DX), R9
+	SHLQ $0x00, R9
+	ADDQ Tile_A+0(AX), R9
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_NegatedSums+0(R10), Y9
+	VMOVUPS      Columns_NegatedSums+32(R10), Y10
+	VBROADCASTSS Row_Zero+0(DX), Y8
+	VPMULLD      Y8, Y9, Y0
+	VPMULLD      Y8, Y10, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y8
+	VPMULLD      Y8, Y9, Y2
+	VPMULLD      Y8, Y10, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y8
+	VPMULLD      Y8, Y9, Y4
+	VPMULLD      Y8, Y10, Y5
+	VBROADCASTSS Row_Zero+72(DX), Y8
+	VPMULLD      Y8, Y9, Y6
+	VPMULLD      Y8, Y10, Y7
+	MOVQ         Tile_ZeroPoints+0(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y0, Y0
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y2, Y2
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y4, Y4
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS Row_Sum+72(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y8
+	VMOVSS       X8, 48(SP)
+	VBROADCASTSS 48(SP), Z8
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	VINSERTI64X4 $0x01, Y7, Z6, Z6
+	VXORPS       X7, X7, X7
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R10
+	MOVQ         Tile_Taps+8(AX), R11
+
+loop4:
+	MOVQ    (DX), R12
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R13
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z9
+	VMOVUPS       64(CX), Z10
+	VBROADCASTSS  (SI)(R12*1), Z11
+	VBROADCASTSS  4(SI)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPADDW        Z12, Z11, Z11
+	VPMADDWD      Z8, Z11, Z11
+	VPADDD        Z11, Z0, Z0
+	VBROADCASTSS  (DI)(R12*1), Z11
+	VBROADCASTSS  4(DI)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPADDW        Z12, Z11, Z11
+	VPMADDWD      Z8, Z11, Z11
+	VPADDD        Z11, Z2, Z2
+	VBROADCASTSS  (R8)(R12*1), Z11
+	VBROADCASTSS  4(R8)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPADDW        Z12, Z11, Z11
+	VPMADDWD      Z8, Z11, Z11
+	VPADDD        Z11, Z4, Z4
+	VBROADCASTSS  (R9)(R12*1), Z11
+	VBROADCASTSS  4(R9)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPADDW        Z12, Z11, Z11
+	VPMADDWD      Z8, Z11, Z11
+	VPADDD        Z11, Z6, Z6
+	PREFETCHT1    (BX)
+	ADDQ          R10, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R12
+	DECQ          R13
+	JGT           step5
+	DECQ          R11
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Z7, Z6, Z6
+	VEXTRACTI64X4 $0x01, Z6, Y7
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R10
+	MOVQ          24(SP), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y0, (R10)
+	VMOVUPS       Y1, 32(R10)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y2, (R10)
+	VMOVUPS       Y3, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y4, (R10)
+	VMOVUPS       Y5, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y6, (R10)
+	VMOVUPS       Y7, 32(R10)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_Scales+0(R10), Y8
+	VMOVUPS      Columns_Scales+32(R10), Y9
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Row_Scale+0(DX), Y10
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y0
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y2
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y4
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y5
+	VBROADCASTSS Row_Scale+72(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y6
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y7
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y2
+	VFMADD231PS  32(R10), Y8, Y3
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y4
+	VFMADD231PS  32(R10), Y8, Y5
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y6
+	VFMADD231PS  32(R10), Y8, Y7
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VPADDD       Y8, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X8
+	VPACKUSWB    X8, X0, X8
+	VMOVDQU      X8, (R10)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X8
+	VPACKUSWB    X8, X2, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X8
+	VPACKUSWB    X8, X4, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVDQU      X8, (R10)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+96, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   8(SP), R10
+	ADDQ   DX, R10
+	MOVQ   R10, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func widePairs1AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·widePairs1AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y2
+	VMOVSS       X2, 48(SP)
+	VBROADCASTSS 48(SP), Z2
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), DI
+	MOVQ         Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ    (DX), R9
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R10
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z3
+	VMOVUPS       64(CX), Z4
+	VBROADCASTSS  (SI)(R9*1), Z5
+	VBROADCASTSS  4(SI)(R9*1), Z6
+	VPMADDUBSW    Z3, Z5, Z5
+	VPMADDUBSW    Z4, Z6, Z6
+	VPMADDWD      Z2, Z5, Z5
+	VPMADDWD      Z2, Z6, Z6
+	VPADDD        Z5, Z0, Z0
+	VPADDD        Z6, Z1, Z1
+	PREFETCHT1    (BX)
+	ADDQ          DI, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R9
+	DECQ          R10
+	JGT           step5
+	DECQ          R8
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ          24(SP), R8
+	LEAQ          (DI)(R8*4), DI
+	VMOVUPS       Y0, (DI)
+	VMOVUPS       Y1, 32(DI)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func widePairs2AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·widePairs2AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y4
+	VMOVSS       X4, 48(SP)
+	VBROADCASTSS 48(SP), Z4
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R8
+	MOVQ         Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ    (DX), R10
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R11
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z5
+	VMOVUPS       64(CX), Z6
+	VBROADCASTSS  (SI)(R10*1), Z7
+	VBROADCASTSS  4(SI)(R10*1), Z8
+	VPMADDUBSW    Z5, Z7, Z7
+	VPMADDUBSW    Z6, Z8, Z8
+	VPMADDWD      Z4, Z7, Z7
+	VPMADDWD      Z4, Z8, Z8
+	VPADDD        Z7, Z0, Z0
+	VPADDD        Z8, Z1, Z1
+	VBROADCASTSS  (DI)(R10*1), Z7
+	VBROADCASTSS  4(DI)(R10*1), Z8
+	VPMADDUBSW    Z5, Z7, Z7
+	VPMADDUBSW    Z6, Z8, Z8
+	VPMADDWD      Z4, Z7, Z7
+	VPMADDWD      Z4, Z8, Z8
+	VPADDD        Z7, Z2, Z2
+	VPADDD        Z8, Z3, Z3
+	PREFETCHT1    (BX)
+	ADDQ          R8, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R10
+	DECQ          R11
+	JGT           step5
+	DECQ          R9
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ          24(SP), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y0, (R8)
+	VMOVUPS       Y1, 32(R8)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y2, (R8)
+	VMOVUPS       Y3, 32(R8)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func widePairs3AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·widePairs3AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_NegatedSums+0(R9), Y7
+	VMOVUPS      Columns_NegatedSums+32(R9), Y8
+	VBROADCASTSS Row_Zero+0(DX), Y6
+	VPMULLD      Y6, Y7, Y0
+	VPMULLD      Y6, Y8, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y6
+	VPMULLD      Y6, Y7, Y2
+	VPMULLD      Y6, Y8, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y6
+	VPMULLD      Y6, Y7, Y4
+	VPMULLD      Y6, Y8, Y5
+	MOVQ         Tile_ZeroPoints+0(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y6
+	VMOVSS       X6, 48(SP)
+	VBROADCASTSS 48(SP), Z6
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R9
+	MOVQ         Tile_Taps+8(AX), R10
+
+loop4:
+	MOVQ    (DX), R11
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R12
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z7
+	VMOVUPS       64(CX), Z8
+	VBROADCASTSS  (SI)(R11*1), Z9
+	VBROADCASTSS  4(SI)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPMADDWD      Z6, Z9, Z9
+	VPMADDWD      Z6, Z10, Z10
+	VPADDD        Z9, Z0, Z0
+	VPADDD        Z10, Z1, Z1
+	VBROADCASTSS  (DI)(R11*1), Z9
+	VBROADCASTSS  4(DI)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPMADDWD      Z6, Z9, Z9
+	VPMADDWD      Z6, Z10, Z10
+	VPADDD        Z9, Z2, Z2
+	VPADDD        Z10, Z3, Z3
+	VBROADCASTSS  (R8)(R11*1), Z9
+	VBROADCASTSS  4(R8)(R11*1), Z10
+	VPMADDUBSW    Z7, Z9, Z9
+	VPMADDUBSW    Z8, Z10, Z10
+	VPMADDWD      Z6, Z9, Z9
+	VPMADDWD      Z6, Z10, Z10
+	VPADDD        Z9, Z4, Z4
+	VPADDD        Z10, Z5, Z5
+	PREFETCHT1    (BX)
+	ADDQ          R9, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R11
+	DECQ          R12
+	JGT           step5
+	DECQ          R10
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R9
+	MOVQ          24(SP), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y0, (R9)
+	VMOVUPS       Y1, 32(R9)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y2, (R9)
+	VMOVUPS       Y3, 32(R9)
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y4, (R9)
+	VMOVUPS       Y5, 32(R9)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_Scales+0(R9), Y6
+	VMOVUPS      Columns_Scales+32(R9), Y7
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS Row_Scale+0(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y0
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y2
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y4
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y5
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y6, Y3
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  32(R9), Y6, Y5
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y6
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSWB    X6, X0, X6
+	VMOVDQU      X6, (R9)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X6
+	VPACKUSWB    X6, X2, X6
+	VMOVDQU      X6, (R9)
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X6
+	VPACKUSWB    X6, X4, X6
+	VMOVDQU      X6, (R9)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+72, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   8(SP), R9
+	ADDQ   DX, R9
+	MOVQ   R9, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func widePairs4AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·widePairs4AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Row_Offset+72(DX), R9
+	SHLQ $0x00, R9
+	ADDQ Tile_A+0(AX), R9
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_NegatedSums+0(R10), Y9
+	VMOVUPS      Columns_NegatedSums+32(R10), Y10
+	VBROADCASTSS Row_Zero+0(DX), Y8
+	VPMULLD      Y8, Y9, Y0
+	VPMULLD      Y8, Y10, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y8
+	VPMULLD      Y8, Y9, Y2
+	VPMULLD      Y8, Y10, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y8
+	VPMULLD      Y8, Y9, Y4
+	VPMULLD      Y8, Y10, Y5
+	VBROADCASTSS Row_Zero+72(DX), Y8
+	VPMULLD      Y8, Y9, Y6
+	VPMULLD      Y8, Y10, Y7
+	MOVQ         Tile_ZeroPoints+0(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y0, Y0
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y2, Y2
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y4, Y4
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS Row_Sum+72(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+
+skip3:
+	VMOVUPS      constants<>+512(SB), Y8
+	VMOVSS       X8, 48(SP)
+	VBROADCASTSS 48(SP), Z8
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	VINSERTI64X4 $0x01, Y7, Z6, Z6
+	VXORPS       X7, X7, X7
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R10
+	MOVQ         Tile_Taps+8(AX), R11
+
+loop4:
+	MOVQ    (DX), R12
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R13
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z9
+	VMOVUPS       64(CX), Z10
+	VBROADCASTSS  (SI)(R12*1), Z11
+	VBROADCASTSS  4(SI)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPMADDWD      Z8, Z11, Z11
+	VPMADDWD      Z8, Z12, Z12
+	VPADDD        Z11, Z0, Z0
+	VPADDD        Z12, Z1, Z1
+	VBROADCASTSS  (DI)(R12*1), Z11
+	VBROADCASTSS  4(DI)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPMADDWD      Z8, Z11, Z11
+	VPMADDWD      Z8, Z12, Z12
+	VPADDD        Z11, Z2, Z2
+	VPADDD        Z12, Z3, Z3
+	VBROADCASTSS  (R8)(R12*1), Z11
+	VBROADCASTSS  4(R8)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPMADDWD      Z8, Z11, Z11
+	VPMADDWD      Z8, Z12, Z12
+	VPADDD        Z11, Z4, Z4
+	VPADDD        Z12, Z5, Z5
+	VBROADCASTSS  (R9)(R12*1), Z11
+	VBROADCASTSS  4(R9)(R12*1), Z12
+	VPMADDUBSW    Z9, Z11, Z11
+	VPMADDUBSW    Z10, Z12, Z12
+	VPMADDWD      Z8, Z11, Z11
+	VPMADDWD      Z8, Z12, Z12
+	VPADDD        Z11, Z6, Z6
+	VPADDD        Z12, Z7, Z7
+	PREFETCHT1    (BX)
+	ADDQ          R10, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R12
+	DECQ          R13
+	JGT           step5
+	DECQ          R11
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Z7, Z6, Z6
+	VEXTRACTI64X4 $0x01, Z6, Y7
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R10
+	MOVQ          24(SP), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y0, (R10)
+	VMOVUPS       Y1, 32(R10)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y2, (R10)
+	VMOVUPS       Y3, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y4, (R10)
+	VMOVUPS       Y5, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y6, (R10)
+	VMOVUPS       Y7, 32(R10)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_Scales+0(R10), Y8
+	VMOVUPS      Columns_Scales+32(R10), Y9
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Row_Scale+0(DX), Y10
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y0
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y2
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y4
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y5
+	VBROADCASTSS Row_Scale+72(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y6
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y7
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y2
+	VFMADD231PS  32(R10), Y8, Y3
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y4
+	VFMADD231PS  32(R10), Y8, Y5
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y6
+	VFMADD231PS  32(R10), Y8, Y7
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VPADDD       Y8, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X8
+	VPACKUSWB    X8, X0, X8
+	VMOVDQU      X8, (R10)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X8
+	VPACKUSWB    X8, X2, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X8
+	VPACKUSWB    X8, X4, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVDQU      X8, (R10)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+96, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   8(SP), R10
+	ADDQ   DX, R10
+	MOVQ   R10, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideWords1AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideWords1AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x01, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), DI
+	MOVQ         Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ    (DX), R9
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R10
+	PCALIGN $0x40
+
+step5:
+	VPMOVSXBW     (CX), Z2
+	VPMOVSXBW     32(CX), Z3
+	VBROADCASTSS  (SI)(R9*2), Z4
+	VBROADCASTSS  4(SI)(R9*2), Z5
+	VPMADDWD      Z2, Z4, Z4
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z4, Z0, Z0
+	VPADDD        Z5, Z1, Z1
+	VPMOVSXBW     64(CX), Z2
+	VPMOVSXBW     96(CX), Z3
+	VBROADCASTSS  8(SI)(R9*2), Z4
+	VBROADCASTSS  12(SI)(R9*2), Z5
+	VPMADDWD      Z2, Z4, Z4
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z4, Z0, Z0
+	VPADDD        Z5, Z1, Z1
+	PREFETCHT1    (BX)
+	ADDQ          DI, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R9
+	DECQ          R10
+	JGT           step5
+	DECQ          R8
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ          24(SP), R8
+	LEAQ          (DI)(R8*4), DI
+	VMOVUPS       Y0, (DI)
+	VMOVUPS       Y1, 32(DI)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideWords2AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideWords2AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x01, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x01, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R8
+	MOVQ         Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ    (DX), R10
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R11
+	PCALIGN $0x40
+
+step5:
+	VPMOVSXBW     (CX), Z4
+	VPMOVSXBW     32(CX), Z5
+	VBROADCASTSS  (SI)(R10*2), Z6
+	VBROADCASTSS  4(SI)(R10*2), Z7
+	VPMADDWD      Z4, Z6, Z6
+	VPMADDWD      Z5, Z7, Z7
+	VPADDD        Z6, Z0, Z0
+	VPADDD        Z7, Z1, Z1
+	VBROADCASTSS  (DI)(R10*2), Z6
+	VBROADCASTSS  4(DI)(R10*2), Z7
+	VPMADDWD      Z4, Z6, Z6
+	VPMADDWD      Z5, Z7, Z7
+	VPADDD        Z6, Z2, Z2
+	VPADDD        Z7, Z3, Z3
+	VPMOVSXBW     64(CX), Z4
+	VPMOVSXBW     96(CX), Z5
+	VBROADCASTSS  8(SI)(R10*2), Z6
+	VBROADCASTSS  12(SI)(R10*2), Z7
+	VPMADDWD      Z4, Z6, Z6
+	VPMADDWD      Z5, Z7, Z7
+	VPADDD        Z6, Z0, Z0
+	VPADDD        Z7, Z1, Z1
+	VBROADCASTSS  8(DI)(R10*2), Z6
+	VBROADCASTSS  12(DI)(R10*2), Z7
+	VPMADDWD      Z4, Z6, Z6
+	VPMADDWD      Z5, Z7, Z7
+	VPADDD        Z6, Z2, Z2
+	VPADDD        Z7, Z3, Z3
+	PREFETCHT1    (BX)
+	ADDQ          R8, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R10
+	DECQ          R11
+	JGT           step5
+	DECQ          R9
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ          24(SP), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y0, (R8)
+	VMOVUPS       Y1, 32(R8)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y2, (R8)
+	VMOVUPS       Y3, 32(R8)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideWords3AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideWords3AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x01, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x01, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x01, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_NegatedSums+0(R9), Y7
+	VMOVUPS      Columns_NegatedSums+32(R9), Y8
+	VBROADCASTSS Row_Zero+0(DX), Y6
+	VPMULLD      Y6, Y7, Y0
+	VPMULLD      Y6, Y8, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y6
+	VPMULLD      Y6, Y7, Y2
+	VPMULLD      Y6, Y8, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y6
+	VPMULLD      Y6, Y7, Y4
+	VPMULLD      Y6, Y8, Y5
+	MOVQ         Tile_ZeroPoints+0(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R9
+	MOVQ         Tile_Taps+8(AX), R10
+
+loop4:
+	MOVQ    (DX), R11
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R12
+	PCALIGN $0x40
+
+step5:
+	VPMOVSXBW     (CX), Z6
+	VPMOVSXBW     32(CX), Z7
+	VBROADCASTSS  (SI)(R11*2), Z8
+	VBROADCASTSS  4(SI)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z0, Z0
+	VPADDD        Z9, Z1, Z1
+	VBROADCASTSS  (DI)(R11*2), Z8
+	VBROADCASTSS  4(DI)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z2, Z2
+	VPADDD        Z9, Z3, Z3
+	VBROADCASTSS  (R8)(R11*2), Z8
+	VBROADCASTSS  4(R8)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z4, Z4
+	VPADDD        Z9, Z5, Z5
+	VPMOVSXBW     64(CX), Z6
+	VPMOVSXBW     96(CX), Z7
+	VBROADCASTSS  8(SI)(R11*2), Z8
+	VBROADCASTSS  12(SI)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z0, Z0
+	VPADDD        Z9, Z1, Z1
+	VBROADCASTSS  8(DI)(R11*2), Z8
+	VBROADCASTSS  12(DI)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z2, Z2
+	VPADDD        Z9, Z3, Z3
+	VBROADCASTSS  8(R8)(R11*2), Z8
+	VBROADCASTSS  12(R8)(R11*2), Z9
+	VPMADDWD      Z6, Z8, Z8
+	VPMADDWD      Z7, Z9, Z9
+	VPADDD        Z8, Z4, Z4
+	VPADDD        Z9, Z5, Z5
+	PREFETCHT1    (BX)
+	ADDQ          R9, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R11
+	DECQ          R12
+	JGT           step5
+	DECQ          R10
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R9
+	MOVQ          24(SP), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y0, (R9)
+	VMOVUPS       Y1, 32(R9)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y2, (R9)
+	VMOVUPS       Y3, 32(R9)
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y4, (R9)
+	VMOVUPS       Y5, 32(R9)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_Scales+0(R9), Y6
+	VMOVUPS      Columns_Scales+32(R9), Y7
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS Row_Scale+0(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y0
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y2
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y4
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y5
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y6, Y3
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  32(R9), Y6, Y5
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y6
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSWB    X6, X0, X6
+	VMOVDQU      X6, (R9)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X6
+	VPACKUSWB    X6, X2, X6
+	VMOVDQU      X6, (R9)
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X6
+	VPACKUSWB    X6, X4, X6
+	VMOVDQU      X6, (R9)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+72, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   8(SP), R9
+	ADDQ   DX, R9
+	MOVQ   R9, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideWords4AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, FMA3, MMX+
+TEXT ·wideWords4AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x01, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x01, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x01, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Row_Offset+72(DX), R9
+	SHLQ $0x01, R9
+	ADDQ Tile_A+0(AX), R9
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_NegatedSums+0(R10), Y9
+	VMOVUPS      Columns_NegatedSums+32(R10), Y10
+	VBROADCASTSS Row_Zero+0(DX), Y8
+	VPMULLD      Y8, Y9, Y0
+	VPMULLD      Y8, Y10, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y8
+	VPMULLD      Y8, Y9, Y2
+	VPMULLD      Y8, Y10, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y8
+	VPMULLD      Y8, Y9, Y4
+	VPMULLD      Y8, Y10, Y5
+	VBROADCASTSS Row_Zero+72(DX), Y8
+	VPMULLD      Y8, Y9, Y6
+	VPMULLD      Y8, Y10, Y7
+	MOVQ         Tile_ZeroPoints+0(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y0, Y0
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y2, Y2
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y4, Y4
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS Row_Sum+72(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	VINSERTI64X4 $0x01, Y7, Z6, Z6
+	VXORPS       X7, X7, X7
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R10
+	MOVQ         Tile_Taps+8(AX), R11
+
+loop4:
+	MOVQ    (DX), R12
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R13
+	PCALIGN $0x40
+
+step5:
+	VPMOVSXBW     (CX), Z8
+	VPMOVSXBW     32(CX), Z9
+	VBROADCASTSS  (SI)(R12*2), Z10
+	VBROADCASTSS  4(SI)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z0, Z0
+	VPADDD        Z11, Z1, Z1
+	VBROADCASTSS  (DI)(R12*2), Z10
+	VBROADCASTSS  4(DI)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z2, Z2
+	VPADDD        Z11, Z3, Z3
+	VBROADCASTSS  (R8)(R12*2), Z10
+	VBROADCASTSS  4(R8)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z4, Z4
+	VPADDD        Z11, Z5, Z5
+	VBROADCASTSS  (R9)(R12*2), Z10
+	VBROADCASTSS  4(R9)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z6, Z6
+	VPADDD        Z11, Z7, Z7
+	VPMOVSXBW     64(CX), Z8
+	VPMOVSXBW     96(CX), Z9
+	VBROADCASTSS  8(SI)(R12*2), Z10
+	VBROADCASTSS  12(SI)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z0, Z0
+	VPADDD        Z11, Z1, Z1
+	VBROADCASTSS  8(DI)(R12*2), Z10
+	VBROADCASTSS  12(DI)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z2, Z2
+	VPADDD        Z11, Z3, Z3
+	VBROADCASTSS  8(R8)(R12*2), Z10
+	VBROADCASTSS  12(R8)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z4, Z4
+	VPADDD        Z11, Z5, Z5
+	VBROADCASTSS  8(R9)(R12*2), Z10
+	VBROADCASTSS  12(R9)(R12*2), Z11
+	VPMADDWD      Z8, Z10, Z10
+	VPMADDWD      Z9, Z11, Z11
+	VPADDD        Z10, Z6, Z6
+	VPADDD        Z11, Z7, Z7
+	PREFETCHT1    (BX)
+	ADDQ          R10, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R12
+	DECQ          R13
+	JGT           step5
+	DECQ          R11
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Z7, Z6, Z6
+	VEXTRACTI64X4 $0x01, Z6, Y7
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R10
+	MOVQ          24(SP), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y0, (R10)
+	VMOVUPS       Y1, 32(R10)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y2, (R10)
+	VMOVUPS       Y3, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y4, (R10)
+	VMOVUPS       Y5, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y6, (R10)
+	VMOVUPS       Y7, 32(R10)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_Scales+0(R10), Y8
+	VMOVUPS      Columns_Scales+32(R10), Y9
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Row_Scale+0(DX), Y10
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y0
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y2
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y4
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y5
+	VBROADCASTSS Row_Scale+72(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y6
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y7
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y2
+	VFMADD231PS  32(R10), Y8, Y3
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y4
+	VFMADD231PS  32(R10), Y8, Y5
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y6
+	VFMADD231PS  32(R10), Y8, Y7
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VPADDD       Y8, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X8
+	VPACKUSWB    X8, X0, X8
+	VMOVDQU      X8, (R10)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X8
+	VPACKUSWB    X8, X2, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X8
+	VPACKUSWB    X8, X4, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVDQU      X8, (R10)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+96, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   8(SP), R10
+	ADDQ   DX, R10
+	MOVQ   R10, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideBytes1AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI, FMA3, MMX+
+TEXT ·wideBytes1AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_NegatedSums+0(DI), Y3
+	VMOVUPS      Columns_NegatedSums+32(DI), Y4
+	VBROADCASTSS Row_Zero+0(DX), Y2
+	VPMULLD      Y2, Y3, Y0
+	VPMULLD      Y2, Y4, Y1
+	MOVQ         Tile_ZeroPoints+0(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y2
+	VPMULLD      Columns_NegatedZeros+0(DI), Y2, Y3
+	VPMULLD      Columns_NegatedZeros+32(DI), Y2, Y4
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), DI
+	MOVQ         Tile_Taps+8(AX), R8
+
+loop4:
+	MOVQ    (DX), R9
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R10
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z2
+	VMOVUPS       64(CX), Z3
+	VBROADCASTSS  (SI)(R9*1), Z4
+	VBROADCASTSS  4(SI)(R9*1), Z5
+	VPDPBUSD      Z2, Z4, Z0
+	VPDPBUSD      Z3, Z5, Z1
+	PREFETCHT1    (BX)
+	ADDQ          DI, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R9
+	DECQ          R10
+	JGT           step5
+	DECQ          R8
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ          24(SP), R8
+	LEAQ          (DI)(R8*4), DI
+	VMOVUPS       Y0, (DI)
+	VMOVUPS       Y1, 32(DI)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), DI
+	VMOVUPS      Columns_Scales+0(DI), Y2
+	VMOVUPS      Columns_Scales+32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS Row_Scale+0(DX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(DI), Y2, Y0
+	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*4), DI
+	VFMADD231PS  (DI), Y2, Y0
+	VFMADD231PS  32(DI), Y2, Y1
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPMOVZXBD    (DI), Y3
+	VPMOVZXBD    8(DI), Y4
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y2, Y3, Y0
+	VFMADD231PS  Y2, Y4, Y1
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), DI
+	MOVQ         24(SP), R8
+	LEAQ         (DI)(R8*1), DI
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSWB    X2, X0, X2
+	VMOVDQU      X2, (DI)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), DI
+	LEAQ         (DX)(DI*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+24, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+1, DX, DX
+	MOVQ   8(SP), DI
+	ADDQ   DX, DI
+	MOVQ   DI, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideBytes2AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI, FMA3, MMX+
+TEXT ·wideBytes2AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_NegatedSums+0(R8), Y5
+	VMOVUPS      Columns_NegatedSums+32(R8), Y6
+	VBROADCASTSS Row_Zero+0(DX), Y4
+	VPMULLD      Y4, Y5, Y0
+	VPMULLD      Y4, Y6, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y4
+	VPMULLD      Y4, Y5, Y2
+	VPMULLD      Y4, Y6, Y3
+	MOVQ         Tile_ZeroPoints+0(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y4
+	VPMULLD      Columns_NegatedZeros+0(R8), Y4, Y5
+	VPMULLD      Columns_NegatedZeros+32(R8), Y4, Y6
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R8
+	MOVQ         Tile_Taps+8(AX), R9
+
+loop4:
+	MOVQ    (DX), R10
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R11
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z4
+	VMOVUPS       64(CX), Z5
+	VBROADCASTSS  (SI)(R10*1), Z6
+	VBROADCASTSS  4(SI)(R10*1), Z7
+	VPDPBUSD      Z4, Z6, Z0
+	VPDPBUSD      Z5, Z7, Z1
+	VBROADCASTSS  (DI)(R10*1), Z6
+	VBROADCASTSS  4(DI)(R10*1), Z7
+	VPDPBUSD      Z4, Z6, Z2
+	VPDPBUSD      Z5, Z7, Z3
+	PREFETCHT1    (BX)
+	ADDQ          R8, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R10
+	DECQ          R11
+	JGT           step5
+	DECQ          R9
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R8
+	MOVQ          24(SP), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y0, (R8)
+	VMOVUPS       Y1, 32(R8)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ          (R8)(R9*4), R8
+	VMOVUPS       Y2, (R8)
+	VMOVUPS       Y3, 32(R8)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R8
+	VMOVUPS      Columns_Scales+0(R8), Y4
+	VMOVUPS      Columns_Scales+32(R8), Y5
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS Row_Scale+0(DX), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y0
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y6
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R8), Y4, Y2
+	VFMADD213PS  Columns_Biases+32(R8), Y5, Y3
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*4), R8
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y4
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y0
+	VFMADD231PS  Y4, Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPMOVZXBD    (R8), Y5
+	VPMOVZXBD    8(R8), Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y4, Y5, Y2
+	VFMADD231PS  Y4, Y6, Y3
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R8
+	MOVQ         24(SP), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X4
+	VPACKUSWB    X4, X0, X4
+	VMOVDQU      X4, (R8)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (R8)(R9*1), R8
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X4
+	VPACKUSWB    X4, X2, X4
+	VMOVDQU      X4, (R8)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R8
+	LEAQ         (DX)(R8*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+48, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+2, DX, DX
+	MOVQ   8(SP), R8
+	ADDQ   DX, R8
+	MOVQ   R8, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideBytes3AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI, FMA3, MMX+
+TEXT ·wideBytes3AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_NegatedSums+0(R9), Y7
+	VMOVUPS      Columns_NegatedSums+32(R9), Y8
+	VBROADCASTSS Row_Zero+0(DX), Y6
+	VPMULLD      Y6, Y7, Y0
+	VPMULLD      Y6, Y8, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y6
+	VPMULLD      Y6, Y7, Y2
+	VPMULLD      Y6, Y8, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y6
+	VPMULLD      Y6, Y7, Y4
+	VPMULLD      Y6, Y8, Y5
+	MOVQ         Tile_ZeroPoints+0(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y6
+	VPMULLD      Columns_NegatedZeros+0(R9), Y6, Y7
+	VPMULLD      Columns_NegatedZeros+32(R9), Y6, Y8
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R9
+	MOVQ         Tile_Taps+8(AX), R10
+
+loop4:
+	MOVQ    (DX), R11
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R12
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z6
+	VMOVUPS       64(CX), Z7
+	VBROADCASTSS  (SI)(R11*1), Z8
+	VBROADCASTSS  4(SI)(R11*1), Z9
+	VPDPBUSD      Z6, Z8, Z0
+	VPDPBUSD      Z7, Z9, Z1
+	VBROADCASTSS  (DI)(R11*1), Z8
+	VBROADCASTSS  4(DI)(R11*1), Z9
+	VPDPBUSD      Z6, Z8, Z2
+	VPDPBUSD      Z7, Z9, Z3
+	VBROADCASTSS  (R8)(R11*1), Z8
+	VBROADCASTSS  4(R8)(R11*1), Z9
+	VPDPBUSD      Z6, Z8, Z4
+	VPDPBUSD      Z7, Z9, Z5
+	PREFETCHT1    (BX)
+	ADDQ          R9, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R11
+	DECQ          R12
+	JGT           step5
+	DECQ          R10
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R9
+	MOVQ          24(SP), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y0, (R9)
+	VMOVUPS       Y1, 32(R9)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y2, (R9)
+	VMOVUPS       Y3, 32(R9)
+	LEAQ          (R9)(R10*4), R9
+	VMOVUPS       Y4, (R9)
+	VMOVUPS       Y5, 32(R9)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R9
+	VMOVUPS      Columns_Scales+0(R9), Y6
+	VMOVUPS      Columns_Scales+32(R9), Y7
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS Row_Scale+0(DX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y0
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y8
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y2
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R9), Y6, Y4
+	VFMADD213PS  Columns_Biases+32(R9), Y7, Y5
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y2
+	VFMADD231PS  32(R9), Y6, Y3
+	LEAQ         (R9)(R10*4), R9
+	VFMADD231PS  (R9), Y6, Y4
+	VFMADD231PS  32(R9), Y6, Y5
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y6
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	LEAQ         (R9)(R10*1), R9
+	VPMOVZXBD    (R9), Y7
+	VPMOVZXBD    8(R9), Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y6, Y7, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y6
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R9
+	MOVQ         24(SP), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSWB    X6, X0, X6
+	VMOVDQU      X6, (R9)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X6
+	VPACKUSWB    X6, X2, X6
+	VMOVDQU      X6, (R9)
+	LEAQ         (R9)(R10*1), R9
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X6
+	VPACKUSWB    X6, X4, X6
+	VMOVDQU      X6, (R9)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R9
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R9*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+72, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   8(SP), R9
+	ADDQ   DX, R9
+	MOVQ   R9, 8(SP)
+	MOVQ   32(SP), CX
+	ADDQ   $-1, CX
+	MOVQ   CX, 32(SP)
+	MOVQ   32(SP), CX
+	CMPQ   CX, $+0
+	JGT    loop1
+	VZEROUPPER
+	RET
+
+// func wideBytes4AVX2(args *Tile)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI, FMA3, MMX+
+TEXT ·wideBytes4AVX2(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ Tile_Rows+0(AX), BX
+	MOVQ BX, (SP)
+	MOVQ $+0, BX
+	MOVQ BX, 8(SP)
+	MOVQ Tile_B+0(AX), BX
+	ADDQ Tile_Prefetch+0(AX), BX
+	MOVQ Tile_count+0(AX), CX
+	MOVQ CX, 32(SP)
+
+loop1:
+	MOVQ Tile_B+0(AX), CX
+	MOVQ Tile_Columns+0(AX), DX
+	MOVQ DX, 16(SP)
+	MOVQ 8(SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ (SP), DX
+	MOVQ Row_Offset+0(DX), SI
+	SHLQ $0x00, SI
+	ADDQ Tile_A+0(AX), SI
+	MOVQ Row_Offset+24(DX), DI
+	SHLQ $0x00, DI
+	ADDQ Tile_A+0(AX), DI
+	MOVQ Row_Offset+48(DX), R8
+	SHLQ $0x00, R8
+	ADDQ Tile_A+0(AX), R8
+	MOVQ Row_Offset+72(DX), R9
+	SHLQ $0x00, R9
+	ADDQ Tile_A+0(AX), R9
+	MOVQ Tile_Columns+8(AX), DX
+	MOVQ DX, 40(SP)
+
+loop2:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_NegatedSums+0(R10), Y9
+	VMOVUPS      Columns_NegatedSums+32(R10), Y10
+	VBROADCASTSS Row_Zero+0(DX), Y8
+	VPMULLD      Y8, Y9, Y0
+	VPMULLD      Y8, Y10, Y1
+	VBROADCASTSS Row_Zero+24(DX), Y8
+	VPMULLD      Y8, Y9, Y2
+	VPMULLD      Y8, Y10, Y3
+	VBROADCASTSS Row_Zero+48(DX), Y8
+	VPMULLD      Y8, Y9, Y4
+	VPMULLD      Y8, Y10, Y5
+	VBROADCASTSS Row_Zero+72(DX), Y8
+	VPMULLD      Y8, Y9, Y6
+	VPMULLD      Y8, Y10, Y7
+	MOVQ         Tile_ZeroPoints+0(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip3
+	VBROADCASTSS Row_Sum+0(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y0, Y0
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS Row_Sum+24(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y2, Y2
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS Row_Sum+48(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y4, Y4
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS Row_Sum+72(DX), Y8
+	VPMULLD      Columns_NegatedZeros+0(R10), Y8, Y9
+	VPMULLD      Columns_NegatedZeros+32(R10), Y8, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+
+skip3:
+	VINSERTI64X4 $0x01, Y1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VINSERTI64X4 $0x01, Y3, Z2, Z2
+	VXORPS       X3, X3, X3
+	VINSERTI64X4 $0x01, Y5, Z4, Z4
+	VXORPS       X5, X5, X5
+	VINSERTI64X4 $0x01, Y7, Z6, Z6
+	VXORPS       X7, X7, X7
+	MOVQ         Tile_Taps+0(AX), DX
+	MOVQ         Tile_PrefetchStep+0(AX), R10
+	MOVQ         Tile_Taps+8(AX), R11
+
+loop4:
+	MOVQ    (DX), R12
+	ADDQ    $+8, DX
+	MOVQ    Tile_Steps+0(AX), R13
+	PCALIGN $0x40
+
+step5:
+	VMOVUPS       (CX), Z8
+	VMOVUPS       64(CX), Z9
+	VBROADCASTSS  (SI)(R12*1), Z10
+	VBROADCASTSS  4(SI)(R12*1), Z11
+	VPDPBUSD      Z8, Z10, Z0
+	VPDPBUSD      Z9, Z11, Z1
+	VBROADCASTSS  (DI)(R12*1), Z10
+	VBROADCASTSS  4(DI)(R12*1), Z11
+	VPDPBUSD      Z8, Z10, Z2
+	VPDPBUSD      Z9, Z11, Z3
+	VBROADCASTSS  (R8)(R12*1), Z10
+	VBROADCASTSS  4(R8)(R12*1), Z11
+	VPDPBUSD      Z8, Z10, Z4
+	VPDPBUSD      Z9, Z11, Z5
+	VBROADCASTSS  (R9)(R12*1), Z10
+	VBROADCASTSS  4(R9)(R12*1), Z11
+	VPDPBUSD      Z8, Z10, Z6
+	VPDPBUSD      Z9, Z11, Z7
+	PREFETCHT1    (BX)
+	ADDQ          R10, BX
+	ADDQ          $+128, CX
+	ADDQ          $+8, R12
+	DECQ          R13
+	JGT           step5
+	DECQ          R11
+	JGT           loop4
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPADDD        Z3, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y3
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Z7, Z6, Z6
+	VEXTRACTI64X4 $0x01, Z6, Y7
+	MOVQ          Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ          DX, $+0
+	JLE           skip7
+	MOVQ          Tile_Destination+Destination_Sums+0(AX), R10
+	MOVQ          24(SP), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y0, (R10)
+	VMOVUPS       Y1, 32(R10)
+	MOVQ          Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y2, (R10)
+	VMOVUPS       Y3, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y4, (R10)
+	VMOVUPS       Y5, 32(R10)
+	LEAQ          (R10)(R11*4), R10
+	VMOVUPS       Y6, (R10)
+	VMOVUPS       Y7, 32(R10)
+	JMP           stored6
+
+skip7:
+	MOVQ         (SP), DX
+	MOVQ         16(SP), R10
+	VMOVUPS      Columns_Scales+0(R10), Y8
+	VMOVUPS      Columns_Scales+32(R10), Y9
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Row_Scale+0(DX), Y10
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y10, Y1, Y1
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y0
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y1
+	VBROADCASTSS Row_Scale+24(DX), Y10
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y10, Y3, Y3
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y2
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y3
+	VBROADCASTSS Row_Scale+48(DX), Y10
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y10, Y5, Y5
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y4
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y5
+	VBROADCASTSS Row_Scale+72(DX), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
+	VFMADD213PS  Columns_Biases+0(R10), Y8, Y6
+	VFMADD213PS  Columns_Biases+32(R10), Y9, Y7
+	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip8
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y2
+	VFMADD231PS  32(R10), Y8, Y3
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y4
+	VFMADD231PS  32(R10), Y8, Y5
+	LEAQ         (R10)(R11*4), R10
+	VFMADD231PS  (R10), Y8, Y6
+	VFMADD231PS  32(R10), Y8, Y7
+
+skip8:
+	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip9
+	VBROADCASTSS Tile_ResidualScale+0(AX), Y8
+	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	LEAQ         (R10)(R11*1), R10
+	VPMOVZXBD    (R10), Y9
+	VPMOVZXBD    8(R10), Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip9:
+	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
+	CMPQ         DX, $+0
+	JLE          skip10
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VCVTPS2DQ    Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_Zero+0(AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VPADDD       Y8, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y8, Y3, Y3
+	VPADDD       Y8, Y4, Y4
+	VPADDD       Y8, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	MOVQ         Tile_Destination+Destination_Levels+0(AX), R10
+	MOVQ         24(SP), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y1, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X8
+	VPACKUSWB    X8, X0, X8
+	VMOVDQU      X8, (R10)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R11
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y3, Y2, Y2
+	VPERMQ       $0xd8, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X8
+	VPACKUSWB    X8, X2, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X8
+	VPACKUSWB    X8, X4, X8
+	VMOVDQU      X8, (R10)
+	LEAQ         (R10)(R11*1), R10
+	VPACKSSDW    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVDQU      X8, (R10)
+	JMP          stored6
+
+skip10:
+	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS Tile_Bounds+Bounds_High+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	MOVQ         Tile_Destination+Destination_Floats+0(AX), DX
+	MOVQ         24(SP), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y0, (DX)
+	VMOVUPS      Y1, 32(DX)
+	MOVQ         Tile_Destination+Destination_Stride+0(AX), R10
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y3, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	LEAQ         (DX)(R10*4), DX
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+
+stored6:
+	MOVQ   16(SP), DX
+	ADDQ   $+256, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   24(SP), DX
+	ADDQ   $+16, DX
+	MOVQ   DX, 24(SP)
+	MOVQ   40(SP), DX
+	ADDQ   $-1, DX
+	MOVQ   DX, 40(SP)
+	MOVQ   40(SP), DX
+	CMPQ   DX, $+0
+	JGT    loop2
+	MOVQ   (SP), DX
+	ADDQ   $+96, DX
+	MOVQ   DX, (SP)
+	MOVQ   Tile_Destination+Destination_Stride+0(AX), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   8(SP), R10
+	ADDQ   DX, R10
+	MOVQ   R10, 8(SP)
 	MOVQ   32(SP), CX
 	ADDQ   $-1, CX
 	MOVQ   CX, 32(SP)

@@ -5,28 +5,28 @@
 package qmatrix
 
 //go:noescape
-func tileBytes1NEON(args *Tile)
+func plainBytes1NEON(args *Tile)
 
 //go:noescape
-func tileBytes2NEON(args *Tile)
+func plainBytes2NEON(args *Tile)
 
 //go:noescape
-func tileBytes3NEON(args *Tile)
+func plainBytes3NEON(args *Tile)
 
 //go:noescape
-func tileBytes4NEON(args *Tile)
+func plainBytes4NEON(args *Tile)
 
 //go:noescape
-func tileWords1NEON(args *Tile)
+func plainWords1NEON(args *Tile)
 
 //go:noescape
-func tileWords2NEON(args *Tile)
+func plainWords2NEON(args *Tile)
 
 //go:noescape
-func tileWords3NEON(args *Tile)
+func plainWords3NEON(args *Tile)
 
 //go:noescape
-func tileWords4NEON(args *Tile)
+func plainWords4NEON(args *Tile)
 
 //go:noescape
 func boundsNEON(args *conversion)
@@ -84,22 +84,22 @@ func sweep8Bits4NEON(args *sweep)
 
 func vectorTile(variant int, args *Tile) {
 	switch variant {
-	case int(Bytes)*TileRows + 1:
-		tileBytes1NEON(args)
-	case int(Bytes)*TileRows + 2:
-		tileBytes2NEON(args)
-	case int(Bytes)*TileRows + 3:
-		tileBytes3NEON(args)
-	case int(Bytes)*TileRows + 4:
-		tileBytes4NEON(args)
-	case int(Words)*TileRows + 1:
-		tileWords1NEON(args)
-	case int(Words)*TileRows + 2:
-		tileWords2NEON(args)
-	case int(Words)*TileRows + 3:
-		tileWords3NEON(args)
-	case int(Words)*TileRows + 4:
-		tileWords4NEON(args)
+	case plainTiles + int(Bytes)*TileRows + 1:
+		plainBytes1NEON(args)
+	case plainTiles + int(Bytes)*TileRows + 2:
+		plainBytes2NEON(args)
+	case plainTiles + int(Bytes)*TileRows + 3:
+		plainBytes3NEON(args)
+	case plainTiles + int(Bytes)*TileRows + 4:
+		plainBytes4NEON(args)
+	case plainTiles + int(Words)*TileRows + 1:
+		plainWords1NEON(args)
+	case plainTiles + int(Words)*TileRows + 2:
+		plainWords2NEON(args)
+	case plainTiles + int(Words)*TileRows + 3:
+		plainWords3NEON(args)
+	case plainTiles + int(Words)*TileRows + 4:
+		plainWords4NEON(args)
 	}
 }
 

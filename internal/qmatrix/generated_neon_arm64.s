@@ -5,8 +5,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func tileBytes1NEON(args *Tile)
-TEXT ·tileBytes1NEON(SB), NOSPLIT, $48-8
+// func plainBytes1NEON(args *Tile)
+TEXT ·plainBytes1NEON(SB), NOSPLIT, $48-8
 	MOVD $constants<>(SB), R26
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
@@ -290,8 +290,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileBytes2NEON(args *Tile)
-TEXT ·tileBytes2NEON(SB), NOSPLIT, $48-8
+// func plainBytes2NEON(args *Tile)
+TEXT ·plainBytes2NEON(SB), NOSPLIT, $48-8
 	MOVD $constants<>(SB), R26
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
@@ -728,8 +728,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileBytes3NEON(args *Tile)
-TEXT ·tileBytes3NEON(SB), NOSPLIT, $48-8
+// func plainBytes3NEON(args *Tile)
+TEXT ·plainBytes3NEON(SB), NOSPLIT, $48-8
 	MOVD $constants<>(SB), R26
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
@@ -1314,8 +1314,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileBytes4NEON(args *Tile)
-TEXT ·tileBytes4NEON(SB), NOSPLIT, $48-8
+// func plainBytes4NEON(args *Tile)
+TEXT ·plainBytes4NEON(SB), NOSPLIT, $48-8
 	MOVD $constants<>(SB), R26
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
@@ -2048,8 +2048,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileWords1NEON(args *Tile)
-TEXT ·tileWords1NEON(SB), NOSPLIT, $48-8
+// func plainWords1NEON(args *Tile)
+TEXT ·plainWords1NEON(SB), NOSPLIT, $48-8
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
 	MOVD R1, 8(RSP)
@@ -2376,8 +2376,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileWords2NEON(args *Tile)
-TEXT ·tileWords2NEON(SB), NOSPLIT, $48-8
+// func plainWords2NEON(args *Tile)
+TEXT ·plainWords2NEON(SB), NOSPLIT, $48-8
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
 	MOVD R1, 8(RSP)
@@ -2878,8 +2878,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileWords3NEON(args *Tile)
-TEXT ·tileWords3NEON(SB), NOSPLIT, $48-8
+// func plainWords3NEON(args *Tile)
+TEXT ·plainWords3NEON(SB), NOSPLIT, $48-8
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
 	MOVD R1, 8(RSP)
@@ -3549,8 +3549,8 @@ stored6:
 	BGT loop1
 	RET
 
-// func tileWords4NEON(args *Tile)
-TEXT ·tileWords4NEON(SB), NOSPLIT, $48-8
+// func plainWords4NEON(args *Tile)
+TEXT ·plainWords4NEON(SB), NOSPLIT, $48-8
 	MOVD args+0(FP), R0
 	MOVD Tile_Rows+0(R0), R1
 	MOVD R1, 8(RSP)

@@ -41,8 +41,8 @@ type Kernels struct {
 	// lanes counts the 32-bit lanes of a vector.
 	lanes    int
 	isVector bool
-	// splitsSums picks the tiles of Quads and Pairs that spare the multiplier.
-	splitsSums bool
+	// tiles is the first variant of its kind of tiles.
+	tiles int
 }
 
 var scalarKernels = &Kernels{Name: simd.Scalar, Speedup: 0.5, MacsPerNanosecond: 1.5, forms: []Form{Bytes}, lanes: 4}

@@ -127,8 +127,16 @@ func (k *Kernels) Multiply(form Form, t *Tile, cols int) {
 	}
 }
 
-// The tiles that split their sums have fewer rows, and their own numbers.
-const splitRows, splitVariants = 2, 32
+// The first variants of the kinds of tiles.
+const (
+	plainTiles = 32 * iota
+	// splitTiles spare the multiplier in the forms Quads and Pairs, and have only splitRows rows.
+	splitTiles
+	// wideTiles sum in AVX-512.
+	wideTiles
+)
+
+const splitRows = 2
 
 // multiplyPanels computes full panels. It changes t.
 func (k *Kernels) multiplyPanels(form Form, t *Tile) {
@@ -136,17 +144,20 @@ func (k *Kernels) multiplyPanels(form Form, t *Tile) {
 		tileGo(t)
 		return
 	}
-	variant := int(form) * TileRows
+	kind := k.tiles
+	if kind == splitTiles && form == Words {
+		kind = plainTiles
+	}
 	height := TileRows
 	t.count = len(t.Rows) / TileRows
-	if k.splitsSums && form != Words {
-		variant += splitVariants
+	if kind == splitTiles {
 		height = splitRows
 		t.count = len(t.Rows) / splitRows
 		if len(t.Rows) > TileRows {
 			t.PrefetchStep = ceilDiv(t.PrefetchStep, TileRows/splitRows)
 		}
 	}
+	variant := kind + int(form)*TileRows
 	if t.count > 0 {
 		vectorTile(variant+height, t)
 	}

@@ -40,7 +40,7 @@ func Lookup(name string) (*Table, error) {
 	for _, t := range tables() {
 		names = append(names, t.Name)
 	}
-	if slices.Contains([]string{AVX512, AVX2, NEON}, name) {
+	if slices.Contains([]string{AVX512, AVX2, NEON, AVX2VNNI, AVX512BW, AVX512VNNI}, name) {
 		return nil, status.Errorf(status.InvalidArgument, "this CPU or build lacks instruction set %q; it has %v", name, names)
 	}
 	return nil, status.Errorf(status.InvalidArgument, "unknown instruction set %q; this CPU has %v", name, names)
@@ -55,6 +55,7 @@ func For(name string) *Table {
 }
 
 func find(name string) *Table {
+	name = baseOf(name)
 	for _, t := range tables() {
 		if t.Name == name {
 			return t

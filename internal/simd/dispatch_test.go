@@ -1,8 +1,10 @@
 package simd
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/klauspost/cpuid/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -31,4 +33,19 @@ func TestBestFollowsTheEnvironment(t *testing.T) {
 	assert.Same(t, Available()[0], Best())
 	t.Setenv("KFRT_ISA", Scalar)
 	assert.Equal(t, Scalar, Best().Name)
+}
+
+func TestAnExtensionIsFoundOnlyWhereTheCPUHasIt(t *testing.T) {
+	for name, feature := range extensions {
+		base, _, _ := strings.Cut(name, "+")
+		want, baseErr := Lookup(base)
+		got, err := Lookup(name)
+		if baseErr == nil && cpuid.CPU.Supports(feature) {
+			assert.Same(t, want, got)
+		} else {
+			assert.ErrorContains(t, err, "lacks instruction set")
+		}
+	}
+	_, err := Lookup(Scalar + "+vnni")
+	assert.ErrorContains(t, err, "unknown instruction set")
 }

@@ -160,7 +160,7 @@ func (j imageJob) Run(_, lo, hi int) {
 
 // Images prepares the input of a convolution that has outputs, and whose filter has a [qmatrix.FilterLayout].
 func (w *Weights) Images(ctx *fallback.OpKernelContext, in Input, g *window.Geometry) (Operand, error) {
-	if g.Taps() == 1 && g.Height.Stride*g.Width.Stride == 1 && g.InPixels() == g.OutPixels() {
+	if g.Taps() == 1 && g.Height.Stride == 1 && g.Width.Stride == 1 && g.InPixels() == g.OutPixels() {
 		return w.Matrix(ctx, in, g.Batch*g.InPixels())
 	}
 	images, err := newPaddedImages(ctx, w.Kernels, w.Form, in, g, w.Run%qmatrix.StepDepth != 0)

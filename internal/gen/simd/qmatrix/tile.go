@@ -12,32 +12,39 @@ const (
 	columnsBytes = 4 * 4 * panelCols
 )
 
-// form is one way of multiplying, named as its constant in package qmatrix.
+// form is one way of multiplying.
 type form struct {
-	name string
+	// name is that of its constant in package qmatrix, and way that of the other constant in its variants' numbers.
+	name, way string
 	// activationBytes is the size of an element of A.
 	activationBytes int
-	// step is nil for the tiles that [split] their sums.
-	step func(*tile)
+	step            func(*tile)
 }
+
+// The ways.
+const plainWay, splitWay, wideWay = "plain", "split", "wide"
 
 var forms = map[machine.ISA][]form{
 	machine.AVX2: {
-		{"Quads", 1, (*tile).quads}, {"Pairs", 1, (*tile).pairs}, {"Words", 2, (*tile).wordPairs},
-		{"Quads", 1, nil}, {"Pairs", 1, nil},
+		{"Quads", plainWay, 1, (*tile).quads}, {"Pairs", plainWay, 1, (*tile).pairs}, {"Words", plainWay, 2, (*tile).wordPairs},
+		{"Bytes", plainWay, 1, (*tile).dots},
+		{"Quads", splitWay, 1, nil}, {"Pairs", splitWay, 1, nil},
+		{"Quads", wideWay, 1, (*tile).wideQuads}, {"Pairs", wideWay, 1, (*tile).widePairs}, {"Words", wideWay, 2, (*tile).wideWords},
+		{"Bytes", wideWay, 1, (*tile).wideDots},
 	},
-	machine.NEON: {{"Bytes", 1, (*tile).signedDots}, {"Words", 2, (*tile).wordLanes}},
+	machine.NEON: {{"Bytes", plainWay, 1, (*tile).signedDots}, {"Words", plainWay, 2, (*tile).wordLanes}},
 }
 
 func tiles(m *machine.Machine) string {
 	f := family{m: m, name: "vectorTile", goType: "Tile"}
 	for _, form := range forms[m.ISA] {
-		name, first, most := form.name, "int("+form.name+")*TileRows", tileRows
-		if form.step == nil {
-			name, first, most = "Split"+name, "splitVariants + "+first, splitRows
+		most := tileRows
+		if form.way == splitWay {
+			most = splitRows
 		}
 		for rows := 1; rows <= most; rows++ {
-			f.add(fmt.Sprintf("%s + %d", first, rows), fmt.Sprintf("tile%s%d", name, rows), func(args arguments) {
+			variant := fmt.Sprintf("%sTiles + int(%s)*TileRows + %d", form.way, form.name, rows)
+			f.add(variant, fmt.Sprintf("%s%s%d", form.way, form.name, rows), func(args arguments) {
 				(&tile{arguments: args, form: form, rows: rows, width: panelCols / m.Lanes}).generate()
 			})
 		}
@@ -114,7 +121,7 @@ func (t *tile) start() {
 	byColumn := t.Load(t.width, machine.Field(columns, "Columns", "NegatedSums"))
 	for i := range t.rows {
 		t.Move(factor, machine.Splat(rowField(table, i, "Zero")))
-		if t.name == "Bytes" {
+		if t.isSigned() {
 			t.SubBits(factor, factor, machine.Bits(128)) // as the activations are
 		}
 		t.MulBits(t.row(i), byColumn, factor)
@@ -128,17 +135,26 @@ func (t *tile) start() {
 	})
 }
 
+// isSigned reports whether the activations are moved down by 128.
+func (t *tile) isSigned() bool { return t.name == "Bytes" && t.ISA == machine.NEON }
+
 func (t *tile) accumulate() {
-	switch {
-	case t.step == nil:
+	if t.way == splitWay {
 		t.accumulateSplit()
 		return
-	case t.name == "Bytes":
+	}
+	switch {
+	case t.isSigned():
 		t.constant = t.Load(1, machine.Bits(0x80808080))
-	case t.name != "Words":
+	case t.name == "Quads" || t.name == "Pairs":
 		t.constant = t.Load(1, machine.Word(1))
 	}
-	t.eachTap(func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) })
+	sumTaps := func() { t.eachTap(func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) }) }
+	if t.way == wideWay {
+		t.widely(sumTaps)
+	} else {
+		sumTaps()
+	}
 }
 
 // eachTap moves to the start of each tap, and visits it with its count of steps.
@@ -214,6 +230,18 @@ func (t *tile) wordPairs() {
 			t.Move(products.At(1), machine.Splat(t.activation(i, depth)))
 			t.DotPairs(products, products.At(1), weights)
 			t.AddBits(t.row(i), t.row(i), products)
+		}
+	}
+}
+
+// dots uses AVX-VNNI.
+func (t *tile) dots() {
+	for depth := 0; depth < stepDepth; depth += 4 {
+		weights := t.Load(2, t.weights(depth))
+		activations := t.Vec(1)
+		for i := range t.rows {
+			t.Move(activations, machine.Splat(t.activation(i, depth)))
+			t.DotBytes(t.row(i), activations, weights)
 		}
 	}
 }

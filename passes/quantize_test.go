@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kfrt/kfrt/executor"
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/hostctx"
@@ -181,6 +182,28 @@ func TestQuantizedModelsStayIn8Bits(t *testing.T) {
 			return m.Op("MatMul", m.pair(m.Op("Reshape", y, m.ints(-1, 32)), 0.01, tensor.Scalar[uint8](100)), m.dequantized(0, 32, 8))
 		}},
 	)
+}
+
+func TestWarmLayersAllocateNothingButTheResult(t *testing.T) {
+	m := newModel(t)
+	round := func(x value) value { return m.pair(x, 0.02, tensor.Scalar[uint8](100)) }
+	y := round(m.same("Conv2D", round(m.input(1, 4, 4, 16)), m.dequantized(3, 3, 3, 16, 17)))
+	y = round(m.same("DepthwiseConv2dNative", y, m.dequantized(0, 3, 3, 17, 1)))
+	y = m.Op("MatMul", m.Op("Reshape", y, m.ints(1, 272)), m.dequantized(0, 272, 256))
+	m.result(m.kerasDense(m.Op("MatMul", y, m.dequantized(0, 256, 256)), 1, 256, 8))
+	env := newEnvironment(t)
+	f, _ := m.under(t, m.build(), nil, env)
+	assert.Equal(t, "Reshape _NarrowMatMul _Quantize _QuantizedConv2D _QuantizedDepthwiseConv2D 2*_QuantizedMatMul", outline(f))
+	runs := executor.New(env, executor.Options{})
+	program, err := runs.Compile(f)
+	require.NoError(t, err)
+	runner := runs.NewRunner()
+	results := make([]*tensor.Tensor, 1)
+	assert.LessOrEqual(t, testing.AllocsPerRun(20, func() {
+		err = runner.Run(background, program, m.arguments, results)
+		results[0].Release()
+	}), 1.0)
+	assert.NoError(t, err)
 }
 
 func TestExactMathLeavesQuantizedModelsInFloat32(t *testing.T) {

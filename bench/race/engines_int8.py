@@ -18,6 +18,7 @@ from engines import Arrays, time_round
 
 # Each peer's file, in a workload's folder `int8`.
 PEERS = {"onnxruntime-dynamic": "dynamic.onnx", "onnxruntime-static": "static.onnx", "openvino": "nncf.xml"}
+ONNX_FLOAT = 1
 
 
 def feeds(inputs: Arrays) -> Arrays:
@@ -51,7 +52,6 @@ def quantize(peer: str, source: Path, target: Path, samples: list[Arrays]) -> No
         kind = nncf.ModelType.TRANSFORMER if attentions > 1 else None
         openvino.save_model(nncf.quantize(model, nncf.Dataset(calls), subset_size=len(calls), model_type=kind), target, False)
         return
-    import onnx
     from onnxruntime import quantization
 
     settings: dict[str, Any] = {"per_channel": True, "reduce_range": "vnni" not in Path("/proc/cpuinfo").read_text()}
@@ -62,7 +62,7 @@ def quantize(peer: str, source: Path, target: Path, samples: list[Arrays]) -> No
         except Exception:  # Its symbolic shapes are optional, and fail in many ways on loops.
             quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
         if peer == "onnxruntime-dynamic":
-            extras = {"EnableSubgraph": True, "DefaultTensorType": onnx.TensorProto.FLOAT}
+            extras = {"EnableSubgraph": True, "DefaultTensorType": ONNX_FLOAT}
             quantization.quantize_dynamic(prepared, target, **settings, extra_options=extras)
             return
         pending = iter(calls)

@@ -134,7 +134,8 @@ def race(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
         if other:
             ratios = [theirs / own for theirs, own in zip(rounds[other], rounds[ours])]
             result[key] = statistics.median(ratios)
-            print("  {} over {}: {:.2f} ({:.2f} to {:.2f})".format(ours, other, result[key], *median_interval(ratios)), flush=True)
+            low, high = median_interval(ratios)
+            print(f"  {ours} over {other}: {result[key]:.2f} ({low:.2f} to {high:.2f})", flush=True)
     return result
 
 

@@ -175,13 +175,33 @@ func TestRoundedWeightsSuitTheFastestForm(t *testing.T) {
 			assert.Equal(t, k.forms[0], k.exactForm(levels, layout))
 			for i, weight := range weights {
 				scale := float64(scales[i%layout.Cols])
-				must.InDelta(t, weight, float64(levels[i])*scale, 0.5001*scale)
+				must.InDelta(t, weight, float64(levels[i])*scale, (0.5001+maxNudge)*scale)
 				must.Less(t, scale, 0.1)
 			}
 			weights[7] = float32(math.NaN())
 			_, _, ok = k.Round(weights, layout)
 			assert.False(t, ok)
 		}
+	})
+}
+
+func TestRoundingErrorsOfAColumnCancel(t *testing.T) {
+	eachKernels(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		layout := Layout{1, 1200, 40}
+		weights := generate(layout.Depth()*layout.Cols, func() float32 { return float32(random.NormFloat64()) })
+		levels, scales, _ := k.Round(weights, layout)
+		sums := make([]float64, layout.Cols)
+		var squaredErrors, squaredSums float64
+		for i, weight := range weights {
+			excess := float64(levels[i]) - float64(weight/scales[i%layout.Cols])
+			sums[i%layout.Cols] += excess
+			squaredErrors += excess * excess
+		}
+		for _, sum := range sums {
+			squaredSums += sum * sum
+		}
+		assert.Less(t, squaredErrors/float64(len(weights)), 1.02/12, "each is as small as plain rounding's")
+		assert.Less(t, squaredSums, squaredErrors/4, "plain rounding would make the two equal")
 	})
 }
 

@@ -62,14 +62,40 @@ func roundWithin(weights, bounds []float32, level float32) (levels []int8, scale
 		scales[col] = max(bound/level, smallestScale)
 		factors[col] = 1 / scales[col]
 	}
+	// Inputs have a mean, above all after a ReLU, which multiplies the sum of a column's rounding errors. Moving the
+	// threshold a little tips the weights that are nearest a tie, until that sum is about 0.
+	levels = make([]int8, len(weights))
+	nudges := make([]float32, len(bounds))
+	depth := float32(len(weights) / len(bounds))
+	for col, excess := range roundColumns(levels, weights, factors, nudges) {
+		nudges[col] = min(max(-excess/depth, -maxNudge), maxNudge)
+	}
+	roundColumns(levels, weights, factors, nudges)
+	return levels, scales, true
+}
+
+// maxNudge keeps four rounding errors below 3, and so their sum within the room that [Kernels.Round] leaves.
+const maxNudge = 0.2
+
+// roundColumns writes round(weight·factor + nudge), and returns the sum of each column's rounding errors.
+func roundColumns(levels []int8, weights, factors, nudges []float32) (excess []float32) {
 	// Adding rounder leaves the nearest integer in the low bits.
 	const rounder = 3 << 22
-	levels = make([]int8, len(weights))
-	for first := 0; first < len(weights); first += len(factors) {
-		to := levels[first:][:len(factors)]
-		for col, weight := range weights[first:][:len(factors)] {
-			to[col] = int8(math.Float32bits(weight*factors[col] + rounder))
+	vectors := simd.Best()
+	cols := len(factors)
+	excess = make([]float32, cols)
+	exact := make([]float32, cols)
+	rounded := make([]float32, cols)
+	for first := 0; first < len(weights); first += cols {
+		vectors.ScaleShift(exact, weights[first:][:cols], factors, nudges)
+		vectors.Add.VectorScalar(rounded, exact, rounder)
+		to := levels[first:][:cols]
+		for col, x := range rounded {
+			to[col] = int8(math.Float32bits(x))
 		}
+		vectors.Sub.VectorScalar(rounded, rounded, rounder)
+		vectors.Sub.Vectors(rounded, rounded, exact)
+		vectors.Add.Vectors(excess, excess, rounded)
 	}
-	return levels, scales, true
+	return excess
 }

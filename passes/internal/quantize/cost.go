@@ -63,7 +63,7 @@ func winogradGain(r *rewrite.Rewriter, l *layer) float64 {
 	case !isKnown || side >= 24:
 		return 2.5
 	case side >= 12:
-		return 1.7
+		return 1.8
 	}
 	return 1.1
 }

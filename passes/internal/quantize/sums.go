@@ -39,8 +39,8 @@ func narrowForm(value graph.Output) (graph.Output, *tensor.Tensor, bool) {
 
 // narrowIntegerProduct turns a product of 8-bit values into the op that does not widen them.
 func narrowIntegerProduct(r *rewrite.Rewriter, n *graph.Node) {
-	operands := make([]graph.Output, 2)
-	constants := make([]*tensor.Tensor, 2)
+	var operands, zeros [2]graph.Output
+	var constants [2]*tensor.Tensor
 	for i := range operands {
 		var ok bool
 		operands[i], constants[i], ok = narrowForm(n.Input(i))
@@ -57,9 +57,9 @@ func narrowIntegerProduct(r *rewrite.Rewriter, n *graph.Node) {
 			operands[i] = transposed(r, n, operands[i], r.Of(n.Input(i)).Rank())
 		}
 		none, _ := tensor.New(operands[i].DType(), 0)
-		operands = append(operands, r.Constant(n, "zero", none))
+		zeros[i] = r.Constant(n, "zero", none)
 	}
-	rewrite.Replace(n, fused.OpIntegerMatMul, nil, operands...)
+	rewrite.Replace(n, fused.OpIntegerMatMul, nil, operands[0], operands[1], zeros[0], zeros[1])
 }
 
 // transposed swaps the last two axes of 8-bit values.

@@ -202,7 +202,7 @@ func TestWarmLayersAllocateNothingButTheResult(t *testing.T) {
 	assert.LessOrEqual(t, testing.AllocsPerRun(20, func() {
 		err = runner.Run(background, program, m.arguments, results)
 		results[0].Release()
-	}), 1.0)
+	}), 2.0, "a header and its elements")
 	assert.NoError(t, err)
 }
 

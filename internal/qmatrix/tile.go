@@ -162,16 +162,19 @@ func (k *Kernels) multiplyPanels(form Form, t *Tile) {
 		vectorTile(variant+height, t)
 	}
 	done := t.count * height
-	if done == len(t.Rows) {
-		return
+	switch done {
+	case len(t.Rows):
+	case 0:
+		t.count = 1
+		vectorTile(variant+len(t.Rows), t)
+	default:
+		rest := *t // Storing slices through t would move a caller's buffers to the heap.
+		rest.Rows = t.Rows[done:]
+		rest.Destination = t.From(done * t.Stride)
+		rest.PrefetchStep = 0
+		rest.count = 1
+		vectorTile(variant+len(rest.Rows), &rest)
 	}
-	if done > 0 {
-		t.Rows = t.Rows[done:]
-		t.Destination = t.From(done * t.Stride)
-		t.PrefetchStep = 0
-	}
-	t.count = 1
-	vectorTile(variant+len(t.Rows), t)
 }
 
 // multiplyPartialPanel computes a full panel on the stack, and keeps its first columns.

@@ -53,8 +53,7 @@ func (l *Layer) sumRows(ctx *fallback.OpKernelContext, a Operand) error {
 	if err != nil {
 		return err
 	}
-	summing := Layer{Weights: &Weights{Weights: *l.ones, Kernels: l.Kernels}, columns: describeColumns(l.ones)}
-	if err := summing.Multiply(ctx, a, Output{Destination: qmatrix.Destination{Sums: sums}}); err != nil {
+	if err := l.ones.Multiply(ctx, a, Output{Destination: qmatrix.Destination{Sums: sums}}); err != nil {
 		return err
 	}
 	for i, sum := range sums {

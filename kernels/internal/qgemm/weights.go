@@ -28,16 +28,19 @@ type Layer struct {
 	*Weights
 	columns []qmatrix.Columns
 	// ones sums the rows of the activations. It is nil unless the weights have zero points.
-	ones *qmatrix.Weights
+	ones *Layer
 }
 
 // NewLayer takes a value for each column in each slice that is not empty.
 func NewLayer(w *Weights, zeros []int8, scales, biases []float32) *Layer {
-	l := &Layer{Weights: w, columns: describeColumns(&w.Weights)}
+	l := &Layer{Weights: w, columns: make([]qmatrix.Columns, w.Panels())}
+	for col, sum := range w.Sums {
+		l.columns[col/qmatrix.PanelCols].NegatedSums[col%qmatrix.PanelCols] = -sum
+	}
 	for col, zero := range zeros {
 		l.columns[col/qmatrix.PanelCols].NegatedZeros[col%qmatrix.PanelCols] = -int32(zero)
 		if zero != 0 && l.ones == nil {
-			l.ones = new(w.Kernels.Ones(&w.Weights))
+			l.ones = NewLayer(&Weights{Weights: w.Kernels.Ones(&w.Weights), Kernels: w.Kernels}, nil, nil, nil)
 		}
 	}
 	for panel := range l.columns {
@@ -46,12 +49,4 @@ func NewLayer(w *Weights, zeros []int8, scales, biases []float32) *Layer {
 		copy(l.columns[panel].Biases[:], biases[min(first, len(biases)):])
 	}
 	return l
-}
-
-func describeColumns(w *qmatrix.Weights) []qmatrix.Columns {
-	columns := make([]qmatrix.Columns, w.Panels())
-	for col, sum := range w.Sums {
-		columns[col/qmatrix.PanelCols].NegatedSums[col%qmatrix.PanelCols] = -sum
-	}
-	return columns
 }

@@ -102,7 +102,7 @@ func TestSumsAreExactInEveryForm(t *testing.T) {
 	eachKernels(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
 		var used []Form
 		for trial := range 150 {
-			layout := Layout{1 + random.IntN(3), 1 + random.IntN(30), 1 + random.IntN(50)}
+			layout := Layout{1 + random.IntN(3), 1 + random.IntN(60), 1 + random.IntN(50)}
 			bound := []int{32, 33, 64, 65, 128}[trial%5]
 			weights := generate(layout.Depth()*layout.Cols, edgy[int8](random, -bound, min(bound, 127)))
 			p := newProduct(t, k, layout, 1+random.IntN(21), edgy[uint8](random, 0, 255), weights, edgy[int8](random, -128, 127))

@@ -136,7 +136,11 @@ const (
 	wideTiles
 )
 
-const splitRows = 2
+const (
+	splitRows = 2
+	// minSplitSteps pays for joining the split sums after each tap, on Zen 1.
+	minSplitSteps = 4
+)
 
 // multiplyPanels computes full panels. It changes t.
 func (k *Kernels) multiplyPanels(form Form, t *Tile) {
@@ -145,7 +149,7 @@ func (k *Kernels) multiplyPanels(form Form, t *Tile) {
 		return
 	}
 	kind := k.tiles
-	if kind == splitTiles && form == Words {
+	if kind == splitTiles && (form == Words || t.Steps < minSplitSteps) {
 		kind = plainTiles
 	}
 	height := TileRows

@@ -1,3 +1,3 @@
-// Package quantops holds the ops of quantised models: conversions between floats and integers, and products and
-// convolutions of 8-bit integers. Package internal/fused defines them.
+// Package quantops holds the ops of quantised models: conversions between floats and integers, products and
+// convolutions of 8-bit integers, and the layers that the quantising passes make. Package internal/fused defines them.
 package quantops

@@ -70,7 +70,7 @@ func download(ctx context.Context, url, path, checksum string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name()) //nolint:errcheck // It is gone if all went well.
+	defer os.Remove(partial.Name()) // It is gone if all went well.
 	hash := sha256.New()
 	progress := progressbar.DefaultBytes(response.ContentLength, filepath.Base(path))
 	_, err = io.Copy(io.MultiWriter(partial, hash, progress), response.Body)

@@ -62,6 +62,7 @@ microbench: ## The Go benchmarks
 race: build ## kfrt beside its peers, with each of THREADS and at full load, into docs/performance.md; needs micromamba
 	$(RACE_PYTHON) bench/race/zoo.py $(CACHE)/zoo
 	$(RACE_PYTHON) bench/race/trained.py $(CACHE)/trained $(TRAINED)
+	$$(oracle/setup-onnx exporters) bench/race/generators.py $(CACHE)/trained
 	mkdir -p $(CACHE)/results
 	for threads in $(THREADS); do \
 		$(RACE_COMMAND) $(CACHE)/zoo --threads $$threads --save $(CACHE)/results/$$threads-zoo.json || exit 1; \

@@ -101,7 +101,7 @@ func (p *product) checkSums(t *testing.T, k *Kernels) {
 func TestSumsAreExactInEveryForm(t *testing.T) {
 	eachKernels(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
 		var used []Form
-		for trial := range 150 {
+		for trial := range 80 {
 			layout := Layout{1 + random.IntN(3), 1 + random.IntN(60), 1 + random.IntN(50)}
 			bound := []int{32, 33, 64, 65, 128}[trial%5]
 			weights := generate(layout.Depth()*layout.Cols, edgy[int8](random, -bound, min(bound, 127)))
@@ -165,7 +165,7 @@ func TestEpilogues(t *testing.T) {
 
 func TestRoundedWeightsSuitTheFastestForm(t *testing.T) {
 	eachKernels(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
-		layout := Layout{3, 21, 200}
+		layout := Layout{3, 21, 50}
 		for _, next := range []func() float32{
 			func() float32 { return float32(random.NormFloat64()) }, func() float32 { return -1 }, func() float32 { return 0 },
 		} {

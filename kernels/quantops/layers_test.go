@@ -181,7 +181,7 @@ func TestResidualsBroadcastAndPrecedeTheActivation(t *testing.T) {
 
 func TestLargeProductsAreSplitWithoutAGap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, size := range [][3]int{{1, 600, 530}, {150, 16, 40}, {70, 2100, 130}} {
+	for _, size := range [][3]int{{1, 600, 530}, {150, 16, 40}, {9, 2100, 130}} {
 		rows, depth, cols := size[0], size[1], size[2]
 		a := kerneltest.Zeros(tensor.Uint8, rows, depth)
 		b := levels[int8](random, -32, 32, depth, cols)

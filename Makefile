@@ -25,7 +25,7 @@ HEADLINE := resnet50 mobilenet_v2 efficientnet_b0 minilm lstm dlrm
 TRAINED := minilm_16 minilm_128 distilbert vit_base distilgpt2 t5_small whisper_tiny
 SCALED := resnet50 minilm inception_v3 mobilenet_v2
 
-.PHONY: build test fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
+.PHONY: build test test-serial fuzz lint generate bench microbench race conformance check-opt test-libtensorflow differential cases architectures dist
 .PHONY: race-jpeg race-exports trained apidiff scaling
 .PHONY: test-clients check-kubernetes check-rollout bench-serve
 .PHONY: test-onnx test-onnx-all onnx-models race-onnx
@@ -33,8 +33,11 @@ SCALED := resnet50 minilm inception_v3 mobilenet_v2
 build: ## bin/kfrt
 	$(BUILD) -o bin/kfrt ./cmd/kfrt
 
-test: ## Every test, the conformance suites included
+test: ## Every test, the conformance suites included, under the race detector where there is one
 	go test $(RACE) -timeout 20m ./...
+
+test-serial: ## The long, serial parts that tests leave out under the race detector
+	go test . ./graph ./kernels -run 'ControlFlowConformance|SuitesRoundTrip|HeedLimits'
 
 # Left alone, Go spends up to a minute shrinking each new input, and most of the time goes there.
 fuzz: ## Each fuzz target for FUZZTIME

@@ -84,14 +84,19 @@ func (s setup) reusing(t *testing.T, first conformance.Case) conformance.Runner 
 
 func TestControlFlowConformance(t *testing.T) {
 	const lower = "lower-functional-ops"
-	conformance.Run(t, conformance.Suites(t, "flow"),
-		setup{name: "no passes", threads: 2}.run,
+	runners := []conformance.Runner{
 		setup{name: "the finest streams", threads: 2, isFinest: true}.run,
 		setup{name: "lowering and the finest streams", threads: 2, pipeline: lower, isFinest: true, starts: true}.run,
 		setup{name: "async values", threads: 2, optimizes: true, starts: true}.run,
-		setup{name: "lowering alone", threads: 1, pipeline: lower}.run,
-		setup{name: "the default passes", threads: 1, optimizes: true}.run,
-		setup{name: "lowering and the default passes", threads: 2, pipeline: lower, optimizes: true}.run)
+	}
+	if !conformance.UnderRaceDetector {
+		runners = append(runners,
+			setup{name: "no passes", threads: 2}.run,
+			setup{name: "lowering alone", threads: 1, pipeline: lower}.run,
+			setup{name: "the default passes", threads: 1, optimizes: true}.run,
+			setup{name: "lowering and the default passes", threads: 2, pipeline: lower, optimizes: true}.run)
+	}
+	conformance.Run(t, conformance.Suites(t, "flow"), runners...)
 }
 
 func TestSavedModelConformance(t *testing.T) {

@@ -51,6 +51,7 @@ type gate struct {
 	mu      sync.Mutex
 	vacated sync.Cond
 	slots   []*callSlot
+	cursor  int
 }
 
 type callSlot struct {
@@ -108,13 +109,23 @@ func (s *callSlot) take() bool { return !s.isTaken.Load() && s.isTaken.CompareAn
 func (g *gate) findSlot() *callSlot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if i := slices.IndexFunc(g.slots, (*callSlot).take); i >= 0 {
+	cores := runtime.GOMAXPROCS(0)
+	if i := slices.IndexFunc(g.slots[:min(cores, len(g.slots))], (*callSlot).take); i >= 0 {
 		return g.slots[i]
 	}
-	s := &callSlot{keepsRunner: len(g.slots) < runtime.GOMAXPROCS(0)}
-	s.take()
-	g.slots = append(g.slots, s)
-	return s
+	// Thousands of calls may be waiting, so the search goes on from where it ended, and the slots grow by a half.
+	for range g.slots {
+		g.cursor = (g.cursor + 1) % len(g.slots)
+		if g.slots[g.cursor].take() {
+			return g.slots[g.cursor]
+		}
+	}
+	g.cursor = len(g.slots)
+	for range g.cursor/2 + 1 {
+		g.slots = append(g.slots, &callSlot{keepsRunner: len(g.slots) < cores})
+	}
+	g.slots[g.cursor].take()
+	return g.slots[g.cursor]
 }
 
 // leave counts a call, and vacates its slot.

@@ -59,7 +59,10 @@ func TestRecordedLibrariesRoundTrip(t *testing.T) {
 
 // TestSuitesRoundTrip also reads the suites in the folder KFRT_PUBLISHED_CASES, if that is set.
 func TestSuitesRoundTrip(t *testing.T) {
-	suites := slices.Concat(conformance.Suites(t, "flow"), conformance.Suites(t, "saved"))
+	suites := conformance.Suites(t, "flow")
+	if !conformance.UnderRaceDetector {
+		suites = append(suites, conformance.Suites(t, "saved")...)
+	}
 	if folder := os.Getenv("KFRT_PUBLISHED_CASES"); folder != "" {
 		published, err := filepath.Glob(filepath.Join(folder, "*.zip"))
 		require.NoError(t, err)

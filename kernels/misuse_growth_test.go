@@ -18,6 +18,9 @@ var inflatedElements = flag.Int("misuse.elements", 1<<14, "the size to which Tes
 // TestKernelsHeedLimitsAndDeadlines inflates valid calls of every op, with long axes and long strings. Under a
 // deadline a kernel must stop before the watchdog, and must not take much more memory than the limits allow.
 func TestKernelsHeedLimitsAndDeadlines(t *testing.T) {
+	if conformance.UnderRaceDetector {
+		t.Skip("the race detector empties every sync.Pool, so garbage would count as growth")
+	}
 	const callsPerOp = 4
 	m := newMisuser(t, max(tensorLimit, 16**inflatedElements))
 	m.patience = 10 * time.Millisecond

@@ -73,7 +73,7 @@ func maxTapsGo(dst, src []float32, taps []int, channels, step int, floor float32
 		}
 		for _, tap := range taps {
 			for c, x := range src[origin+tap:][:channels] {
-				if x == x { //nolint:staticcheck // NaN is rare, so this branch costs less than one on x > pixel[c].
+				if x == x { // NaN is rare, so this branch costs less than one on x > pixel[c].
 					pixel[c] = max(pixel[c], x)
 				}
 			}

@@ -71,7 +71,9 @@ func compile(repository fs.FS, dir string) (*pluginpb.CodeGeneratorRequest, erro
 	for _, name := range names {
 		request.FileToGenerate = append(request.FileToGenerate, importPrefix+name)
 	}
-	open := func(name string) (io.ReadCloser, error) { return repository.Open(strings.TrimPrefix(name, importPrefix)) }
+	open := func(name string) (io.ReadCloser, error) {
+		return repository.Open(strings.TrimPrefix(name, importPrefix))
+	}
 	compiler := protocompile.Compiler{
 		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{Accessor: open}),
 		SourceInfoMode: protocompile.SourceInfoStandard,

@@ -3,6 +3,7 @@
 package libtensorflow_test
 
 import (
+	"math"
 	"regexp"
 	"slices"
 
@@ -111,6 +112,8 @@ func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
 		return index == 0
 	case "SparseReorder", "SparseConcat": // Values at equal indices may come in any order.
 		return index == 0
+	case "QuantizeV2": // The top level of 32 bits rounds to 2³¹ as a float, which C leaves undefined as an int32. We saturate.
+		return got.DType() != tensor.QInt32 || !slices.Contains(tensor.Flat[int32](got), math.MaxInt32)
 	case "Qr":
 		return false
 	case "Cholesky": // A matrix that is not positive definite has no factor.

@@ -224,7 +224,7 @@ func fusedCalls() []conformance.Call {
 		call("_KfrtMatMul", attrs{"num_residuals": 1}, image, tensor.Shape{16, 16}, channels, channels, image),
 		call("_KfrtAttention", attrs{"num_masks": 1}, heads, heads, heads, tensor.Shape{2, 1, 5, 5}),
 		call("_KfrtSqueezeExcite", attrs{"gate": "Sigmoid"}, image, tensor.Shape{16, 4}, tensor.Shape{4}, tensor.Shape{4, 16}, channels),
-		call("_KfrtJoin", attrs{"N": 1}, image, channels, channels),
+		call("_KfrtJoin", attrs{"Tparts": []tensor.DType{tensor.Float32}}, image, channels, channels),
 		call("_KfrtDenseStack", attrs{"N": 1, "activations": []string{"Relu"}, "alphas": []float32{0}}, image, tensor.Shape{16, 16}, channels, channels),
 		call("_KfrtLayerNorm", attrs{"epsilon": 0.1}, image, channels, channels),
 		call("_KfrtScaleShift", attrs{"activation": "Relu"}, image, channels, channels),

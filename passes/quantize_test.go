@@ -2,7 +2,6 @@ package passes_test
 
 import (
 	"math"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -241,12 +240,17 @@ func TestInt8TakesTheLayersThatGain(t *testing.T) {
 				return []value{m.Op("MatMul", vars[0], vars[1]), vars[1]}
 			})[0]
 		}},
-		example{"table", "Cast 2*GatherV2 Mul", func(m *model) value {
-			table, err := tensor.FromSlice(slices.Repeat(tensor.Flat[float32](m.noise(-1, 1, 1024)), 4096), 1<<15, 128)
-			require.NoError(m.t, err)
-			return m.Op("GatherV2", m.Const(table), m.argument(tensor.Vector[int32](3, 30000), tensor.Partial(-1)), m.int(0))
+		example{"table", "_Join", func(m *model) value { return lookUp(m, 4096) }},
+		example{"short table", "GatherV2", func(m *model) value { return lookUp(m, 512) }},
+		example{"joined tables", "_Join", func(m *model) value {
+			return m.Op("ConcatV2", lookUp(m, 4096), lookUp(m, 512), lookUp(m, 4100), m.int(1))
 		}},
 	)
+}
+
+func lookUp(m *model, rows int) value {
+	indices := m.argument(tensor.Vector(3, int32(rows-1)), tensor.Partial(2))
+	return m.Op("GatherV2", m.Const(m.noise(-1, 1, rows, 19)), indices, m.int(0))
 }
 
 func TestCalibratedConvolutionsStayIn8Bits(t *testing.T) {

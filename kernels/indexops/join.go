@@ -1,6 +1,8 @@
 package indexops
 
 import (
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/kfrt/kfrt/fallback"
@@ -33,19 +35,26 @@ func newJoin(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 
 // joinedPart is width floats of each row of the result.
 type joinedPart struct {
+	// values is nil for an int8 table.
 	values []float32
 	width  int
-	// rows is nil unless values is a table, which table then holds as bytes.
-	rows  []int
-	table []byte
+	// rows is nil unless the part is a table, which table then holds as bytes.
+	rows     []int
+	table    []byte
+	rowBytes int
 }
 
 // read returns a part, and its shape without the last axis. indices is nil unless the part is a table.
 func (*join) read(ctx *fallback.OpKernelContext, t, indices *tensor.Tensor) (part joinedPart, leading tensor.Shape, err error) {
-	if t.Rank() == 0 || indices != nil && t.Rank() != 2 {
+	isNarrow := t.DType() == tensor.Int8
+	if t.Rank() == 0 || indices != nil && t.Rank() != 2 || isNarrow && (indices == nil || t.Dim(-1) < fused.StepBytes) {
 		return part, nil, status.Errorf(status.InvalidArgument, "a part cannot have shape %s", t.Shape())
 	}
-	part = joinedPart{values: tensor.Flat[float32](t), width: t.Dim(-1)}
+	if isNarrow {
+		part = joinedPart{width: t.Dim(-1) - fused.StepBytes, rowBytes: t.Dim(-1)}
+	} else {
+		part = joinedPart{values: tensor.Flat[float32](t), width: t.Dim(-1), rowBytes: 4 * t.Dim(-1)}
+	}
 	if indices == nil {
 		return part, t.Shape()[:t.Rank()-1], nil
 	}
@@ -58,7 +67,7 @@ func (*join) read(ctx *fallback.OpKernelContext, t, indices *tensor.Tensor) (par
 
 func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	memory := fallback.Local[[]joinedPart](ctx)
-	*memory = slices.Grow((*memory)[:0], k.Parts)[:k.Parts]
+	*memory = slices.Grow((*memory)[:0], k.Parts())[:k.Parts()]
 	job := joinJob{join: k, parts: *memory}
 	defer clear(job.parts)
 
@@ -81,7 +90,7 @@ func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	shape := append(kernelkit.CopyShape(leading...), job.width)
 	if k.Stacks {
-		shape = append(shape[:len(leading)], k.Parts, job.parts[0].width)
+		shape = append(shape[:len(leading)], k.Parts(), job.parts[0].width)
 	}
 	job.scale = tensor.Flat[float32](ctx.Input(k.ScaleInput()))
 	job.shift = tensor.Flat[float32](ctx.Input(k.ShiftInput()))
@@ -94,7 +103,7 @@ func (k *join) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	const costPerFloat, costPerPart, costPerLookup = 0.15, 3, 15
 	job.out = tensor.Flat[float32](out)
-	return fallback.Parallel(ctx, leading.Len(), float64(job.width)*costPerFloat+float64(k.Parts*costPerPart+lookups*costPerLookup), job)
+	return fallback.Parallel(ctx, leading.Len(), float64(job.width)*costPerFloat+float64(k.Parts()*costPerPart+lookups*costPerLookup), job)
 }
 
 type joinJob struct {
@@ -108,7 +117,7 @@ func (j joinJob) Run(_, lo, hi int) {
 	const blockLen = 4 << 10 // stays in the first-level cache
 	for i := range j.parts {
 		if part := &j.parts[i]; part.rows != nil {
-			strided.Touch(part.table, part.rows[lo:hi], 4*part.width)
+			strided.Touch(part.table, part.rows[lo:hi], part.rowBytes)
 		}
 	}
 	for rows := max(blockLen/j.width, 1); lo < hi; lo += rows {
@@ -128,11 +137,26 @@ func (j joinJob) Run(_, lo, hi int) {
 }
 
 func (p *joinedPart) copyRows(dst []float32, stride, first, count int) {
+	if p.values == nil && p.rows != nil {
+		for i, row := range p.rows[first:][:count] {
+			dequantizeRow(dst[i*stride:], p.table[row*p.rowBytes:][:p.rowBytes])
+		}
+		return
+	}
 	for i := range count {
 		row := first + i
 		if p.rows != nil {
 			row = p.rows[row]
 		}
 		copy(dst[i*stride:], p.values[row*p.width:][:p.width])
+	}
+}
+
+func dequantizeRow(dst []float32, row []byte) {
+	step := math.Float32frombits(binary.LittleEndian.Uint32(row))
+	levels := row[fused.StepBytes:]
+	dst = dst[:len(levels)]
+	for i, level := range levels {
+		dst[i] = float32(int8(level)) * step
 	}
 }

@@ -40,6 +40,7 @@ func fuseJoin(r *rewrite.Rewriter, n *graph.Node) {
 			part = part.Node.Input(0)
 		}
 		parts = append(parts, part)
+		join.PartTypes = append(join.PartTypes, part.DType())
 	}
 	if len(indices) == 0 && !isScaled {
 		return
@@ -49,7 +50,6 @@ func fuseJoin(r *rewrite.Rewriter, n *graph.Node) {
 		absent := r.Constant(n, "absent", tensor.Vector[float32]())
 		coefficients = []graph.Output{absent, absent}
 	}
-	join.Parts = len(parts)
 	rewrite.Replace(n, fused.OpJoin, fused.Attrs(join), slices.Concat(parts, indices, coefficients)...)
 }
 
@@ -101,9 +101,13 @@ func joinedParts(r *rewrite.Rewriter, n *graph.Node, budget *int) (parts []graph
 	return parts
 }
 
-// isLookUp reports whether value is rows gathered from a matrix.
+// isLookUp reports whether value is rows gathered from a matrix, by a node whose first inputs are that and the indices.
 func isLookUp(r *rewrite.Rewriter, value graph.Output) bool {
 	n := value.Node
+	if join, isJoin := read[fused.Join](n, fused.OpJoin); isJoin {
+		isPlain := !join.Stacks && join.Activation.IsIdentity() && r.Of(n.Input(join.ScaleInput())).Dim(0).Is(0)
+		return isPlain && join.Parts() == 1 && len(join.Tables) == 1
+	}
 	if !n.Is("GatherV2") || n.Attr("batch_dims").GetI() != 0 || n.Input(1).DType() == tensor.Int16 {
 		return false
 	}

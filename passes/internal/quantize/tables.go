@@ -1,67 +1,67 @@
 package quantize
 
 import (
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/qmatrix"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
 )
 
-// minTableLen is the smallest embedding table that is stored in 8 bits, which saves memory but no time.
-const minTableLen = 4 << 20
+// The smallest embedding table that is stored in 8 bits, which saves memory but no time. Tables of positions have
+// fewer rows, and outliers that would cost more accuracy than their size is worth.
+const minTableRows, minTableCols = 4096, 16
 
 // isLargeLookup reports whether a node reads rows of a large constant matrix.
 func isLargeLookup(n *graph.Node) bool {
-	if !n.Is("GatherV2") || len(rewrite.FloatsOf(n.Input(0))) < minTableLen || n.Input(0).Constant().Rank() != 2 {
+	if !n.Is("GatherV2") || len(rewrite.FloatsOf(n.Input(0))) == 0 || n.Input(1).DType() == tensor.Int16 {
 		return false
 	}
-	axis := n.Input(2).Constant()
-	if axis == nil {
+	table, axis := n.Input(0).Constant(), n.Input(2).Constant()
+	if table.Rank() != 2 || table.Dim(0) < minTableRows || table.Dim(1) < minTableCols || axis == nil {
 		return false
 	}
 	axes, ok := opmeta.IntsOf(axis)
 	return ok && slices.Equal(axes, []int{0}) && n.Attr("batch_dims").GetI() == 0
 }
 
-type table struct{ levels, steps *tensor.Tensor }
-
-// roundTable gives each row a scale. It returns nil if a value is not finite.
-func roundTable(k *qmatrix.Kernels, weights *tensor.Tensor) *table {
-	cols := weights.Dim(1)
-	levels := make([]int8, weights.Len())
-	t := &table{levels: shaped(levels, weights.Shape()...)}
-	bytes := t.levels.Bytes()
-	var steps []float32
-	for values := range slices.Chunk(tensor.Flat[float32](weights), cols) {
-		row := []qmatrix.Row{{Offset: len(steps) * cols}}
-		row[0].Center(k.RangeOf(values), 0)
-		if !rewrite.IsFinite(float64(row[0].Scale)) {
+// roundTable returns an int8 table of [fused.Join], or nil if a value is not finite.
+func roundTable(k *qmatrix.Kernels, weights *tensor.Tensor) *tensor.Tensor {
+	rows, cols := weights.Dim(0), weights.Dim(1)
+	rowBytes := fused.StepBytes + cols
+	table := shaped(make([]int8, rows*rowBytes), rows, rowBytes)
+	for i := range rows {
+		values := tensor.Flat[float32](weights)[i*cols:][:cols]
+		scheme := []qmatrix.Row{{}}
+		scheme[0].Center(k.RangeOf(values), 0)
+		if !rewrite.IsFinite(float64(scheme[0].Scale)) {
 			return nil
 		}
-		k.Quantize(bytes, row, values, cols)
-		steps = append(steps, row[0].Scale)
+		row := table.Bytes()[i*rowBytes:][:rowBytes]
+		levels := row[fused.StepBytes:]
+		k.Quantize(levels, scheme, values, cols)
+		qmatrix.Flip(levels, levels)
+		binary.LittleEndian.PutUint32(row, math.Float32bits(scheme[0].Scale))
 	}
-	qmatrix.Flip(bytes, bytes)
-	t.steps = shaped(steps, len(steps), 1)
-	return t
+	return table
 }
 
-// quantizeTable looks up levels and their scales, and multiplies them.
+// quantizeTable makes the look-up a join of one part, which a concatenation after it can take in.
 func quantizeTable(r *rewrite.Rewriter, n *graph.Node) {
-	weights := n.Input(0).Constant()
-	if recordOf(r, weights).StaysFloat32 || !r.CanRun("Cast") || !r.CanRun("Mul") {
+	weights, indices := n.Input(0).Constant(), n.Input(1)
+	if recordOf(r, weights).StaysFloat32 || !r.CanRun(fused.OpJoin) {
 		return
 	}
-	t := derive(r, weights, derivation{name: "table"}, func() *table { return roundTable(kernelsOf(r), weights) })
-	if t == nil {
+	table := derive(r, weights, derivation{name: "table"}, func() *tensor.Tensor { return roundTable(kernelsOf(r), weights) })
+	if table == nil {
 		return
 	}
-	lookUp := func(role string, from *tensor.Tensor) graph.Output {
-		return r.Add(n, role, "GatherV2", nil, r.Constant(n, role+"_table", from), n.Input(1), n.Input(2))
-	}
-	levels := r.Add(n, "floats", "Cast", rewrite.AttrsOf("DstT", tensor.Float32), lookUp("levels", t.levels))
-	rewrite.Replace(n, "Mul", nil, levels, lookUp("steps", t.steps))
+	join := fused.Join{PartTypes: []tensor.DType{tensor.Int8}, Tables: []int{0}, IndexTypes: []tensor.DType{indices.DType()}}
+	absent := r.Constant(n, "absent", tensor.Vector[float32]())
+	rewrite.Replace(n, fused.OpJoin, fused.Attrs(join), r.Constant(n, "table", table), indices, absent, absent)
 }

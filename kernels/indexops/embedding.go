@@ -63,13 +63,13 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	return nil
 }
 
-// fetchRows reads one value of each row that the ids name. The loop is so short that many misses of the cache overlap.
+// fetchRows reads both ends of each row that the ids name. The loop is so short that many misses of the cache overlap.
 //
 //go:noinline
 func fetchRows(table []float32, ids []int64, width int) (unused uint32) {
 	for _, id := range ids {
 		if at := uint64(id) * uint64(width); at < uint64(len(table)) {
-			unused |= math.Float32bits(table[at])
+			unused |= math.Float32bits(table[at]) | math.Float32bits(table[min(int(at)+width, len(table))-1])
 		}
 	}
 	return unused

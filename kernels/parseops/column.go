@@ -50,6 +50,26 @@ func (c *column) copyTo(dst *tensor.Tensor, to, first, end int) {
 	}
 }
 
+// fillScalars writes the one float of each record, or the default.
+func (c *column) fillScalars(out []float32, defaultValue float32) {
+	for record := range out {
+		out[record] = defaultValue
+		if first := c.rowSplits[c.recordSplits[record]]; first < c.rowSplits[c.recordSplits[record+1]] {
+			out[record] = c.floats[first]
+		}
+	}
+}
+
+// fillPairs writes the record of each value, and its place in that.
+func (c *column) fillPairs(indices []int64) {
+	value := 0
+	for record, endRow := range c.recordSplits[1:] {
+		for first, end := value, c.rowSplits[endRow]; value < end; value++ {
+			indices[2*value], indices[2*value+1] = int64(record), int64(value-first)
+		}
+	}
+}
+
 // listDTypes holds the dtype of each field of a Feature, by its number.
 var listDTypes = [...]tensor.DType{1: tensor.String, 2: tensor.Float32, 3: tensor.Int64}
 

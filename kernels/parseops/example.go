@@ -37,8 +37,6 @@ type batch struct {
 	columns  []column
 	// failures holds each worker's first malformed record.
 	failures []failure
-	// following holds each worker's guesses at the order of the keys.
-	following []int
 }
 
 type failure struct {
@@ -143,7 +141,6 @@ func (b *batch) end() {
 	b.index = nil
 	b.records = nil
 	b.found = nil
-	b.following = nil
 }
 
 // parse fills the columns. Whatever the threads do, the error is that of the first bad record or feature.
@@ -153,9 +150,6 @@ func (b *batch) parse(ctx *fallback.OpKernelContext) (err error) {
 	}
 	threads := ctx.Host().Cores()
 	b.failures = slices.Grow(b.failures[:0], threads)[:threads]
-	if b.following, err = kernelkit.ScratchZeros(ctx, threads*len(b.features)); err != nil {
-		return err
-	}
 	if err := fallback.Parallel(ctx, len(b.records), textkit.Cost(b.records, 20, 0.5), locateJob{b}); err != nil {
 		return err
 	}
@@ -200,7 +194,7 @@ type locateJob struct{ *batch }
 
 func (j locateJob) Run(worker, lo, hi int) {
 	for record := lo; record < hi; record++ {
-		if err := j.index.locate(j.placesOf(record), j.records[record], j.following[worker*len(j.features):]); err != nil {
+		if err := j.index.locate(j.placesOf(record), j.records[record]); err != nil {
 			if f := &j.failures[worker]; f.err == nil || record < f.record {
 				*f = failure{record, err}
 			}

@@ -140,6 +140,10 @@ func (f *feature) fillDense(out *tensor.Tensor, c *column, defaultValue *tensor.
 	}
 	records := len(c.recordSplits) - 1
 	share := out.Len() / records
+	if share == 1 && !f.isList && c.dtype == tensor.Float32 && defaultValue.Len() == 1 {
+		c.fillScalars(tensor.Flat[float32](out), tensor.Flat[float32](defaultValue)[0])
+		return
+	}
 	for record := range records {
 		first := c.rowSplits[c.recordSplits[record]]
 		end := c.rowSplits[c.recordSplits[record+1]]
@@ -162,6 +166,10 @@ func (f *feature) emitIndices(ctx *fallback.OpKernelContext, c *column, batchRan
 	indices, err := kernelkit.Output[int64](ctx, f.outputs[0], c.count(), len(shape))
 	if err != nil {
 		return err
+	}
+	if batchRank > 0 && !f.isList {
+		c.fillPairs(indices)
+		return kernelkit.SetInts(ctx, f.outputs[2], shape, len(shape))
 	}
 	indices = indices[:0]
 	for record, firstRow := range c.recordSplits[:len(c.recordSplits)-1] {

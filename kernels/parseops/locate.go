@@ -21,21 +21,20 @@ type keyIndex struct {
 	contextKeys int
 	// slots holds the slot of each of keys.
 	slots                   []int
-	contextSlots, listSlots map[string]int
+	contextSlots, listSlots slotTable
 }
 
 // newKeyIndex takes the keys of the context, and then those of the feature lists.
 func newKeyIndex(keys []string, contextKeys int) *keyIndex {
-	x := &keyIndex{keys: slices.Clone(keys), contextKeys: contextKeys, contextSlots: map[string]int{}, listSlots: map[string]int{}}
+	x := &keyIndex{keys: slices.Clone(keys), contextKeys: contextKeys}
+	x.contextSlots = newSlotTable(contextKeys)
+	x.listSlots = newSlotTable(len(keys) - contextKeys)
 	for i, key := range keys {
-		slotOf := x.contextSlots
+		table := &x.contextSlots
 		if i >= contextKeys {
-			slotOf = x.listSlots
+			table = &x.listSlots
 		}
-		if _, ok := slotOf[key]; !ok {
-			slotOf[key] = i
-		}
-		x.slots = append(x.slots, slotOf[key])
+		x.slots = append(x.slots, table.add(key, i))
 	}
 	return x
 }
@@ -46,8 +45,7 @@ type places []int
 func (p places) at(slot int) span { return span{p[2*slot], p[2*slot+1]} }
 
 // locate fills in where the record has each key. As in any protobuf message, the last of equal keys wins.
-// following is the caller's to keep from record to record: see [slotFinder].
-func (x *keyIndex) locate(found places, record string, following []int) error {
+func (x *keyIndex) locate(found places, record string) error {
 	clear(found)
 	fields := readFields(record, span{0, len(record)})
 	for fields.next() {
@@ -55,9 +53,9 @@ func (x *keyIndex) locate(found places, record string, following []int) error {
 		switch {
 		case fields.wireType != protowire.BytesType:
 		case fields.number == contextField:
-			err = locateEntries(found, slotFinder{x.contextSlots, x.keys[:x.contextKeys], following, 0}, readFields(record, fields.body))
-		case fields.number == listsField && len(x.listSlots) > 0:
-			err = locateEntries(found, slotFinder{slotOf: x.listSlots}, readFields(record, fields.body))
+			err = locateEntries(found, &x.contextSlots, readFields(record, fields.body))
+		case fields.number == listsField && len(x.keys) > x.contextKeys:
+			err = locateEntries(found, &x.listSlots, readFields(record, fields.body))
 		}
 		if err != nil {
 			return err
@@ -66,32 +64,7 @@ func (x *keyIndex) locate(found places, record string, following []int) error {
 	return fields.err()
 }
 
-// slotFinder spares most look-ups by guessing that a key follows the same one as in the record before.
-type slotFinder struct {
-	slotOf map[string]int
-	// keys is by slot, or empty for no guessing. following holds the slot that last followed each.
-	keys      []string
-	following []int
-	previous  int
-}
-
-func (f *slotFinder) find(key string) (slot int, ok bool) {
-	if len(f.keys) == 0 {
-		slot, ok = f.slotOf[key]
-		return slot, ok
-	}
-	slot = f.following[f.previous]
-	if f.keys[slot] != key {
-		if slot, ok = f.slotOf[key]; !ok {
-			return 0, false
-		}
-		f.following[f.previous] = slot
-	}
-	f.previous = slot
-	return slot, true
-}
-
-func locateEntries(found places, slots slotFinder, entries fieldReader) error {
+func locateEntries(found places, slots *slotTable, entries fieldReader) error {
 	for {
 		key, value, ok := entries.nextShortEntry()
 		if !ok {
@@ -103,8 +76,8 @@ func locateEntries(found places, slots slotFinder, entries fieldReader) error {
 				return err
 			}
 		}
-		if slot, ok := slots.find(key); ok {
-			found[2*slot], found[2*slot+1] = value.start, value.end
+		if entry := slots.find(key); entry.isUsed {
+			found[2*entry.slot], found[2*entry.slot+1] = value.start, value.end
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -25,8 +26,10 @@ func TestSoftShrink(t *testing.T) {
 }
 
 func BenchmarkSoftShrink(b *testing.B) {
-	for _, op := range []string{"SoftShrink", "Relu6"} {
-		b.Run(op, kerneltest.Op(op, kerneltest.Random[float32](1, 1<<16)).Benchmark)
+	for _, size := range []int{1 << 16, 1 << 20, 1 << 23} {
+		for _, op := range []string{"SoftShrink", "Relu6"} {
+			b.Run(fmt.Sprint(op, "/", size), kerneltest.Op(op, kerneltest.Random[float32](1, size)).Benchmark)
+		}
 	}
 }
 

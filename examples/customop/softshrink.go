@@ -21,7 +21,7 @@ func newSoftShrink(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) 
 	vector := toolkit.NewMath(c)
 	const nanosecondsPerElement = 0.2
 	return toolkit.Elementwise(nanosecondsPerElement, func(b toolkit.Block[float32]) {
-		vector.Clamp(b.Out, b.In[0], -threshold, threshold)
-		vector.Sub(b.Out, b.In[0], b.Out)
+		vector.Clamp(b.Spare, b.In[0], -threshold, threshold)
+		vector.Sub(b.Out, b.In[0], b.Spare)
 	}), nil
 }

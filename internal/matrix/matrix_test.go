@@ -66,6 +66,9 @@ func TestTilesEqualTheirTwin(t *testing.T) {
 					}
 				}
 			}
+			// One deep row reads its panel in halves.
+			t.compareTiles(1, 384, width*t.Lanes)
+			t.compareTiles(1, 387, width*t.Lanes-1)
 		}
 	})
 }

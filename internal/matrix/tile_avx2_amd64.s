@@ -55,15 +55,39 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VMOVUPS      (DX), Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      (DX)(R15*1), Y2
+	VBROADCASTSS (R11)(R13*4), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VMOVUPS      (DX), Y2
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
@@ -79,13 +103,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VMOVUPS      (DX), Y2
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
@@ -94,47 +118,47 @@ depth7:
 	VFMADD231PS  Y3, Y2, Y0
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y1, Y0, Y0
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   32(SP), DI
 	VADDPS (DI), Y0, Y0
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -142,7 +166,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -151,20 +175,20 @@ skip9:
 	VMASKMOVPS (R8), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -172,7 +196,7 @@ skip15:
 	VMOVUPS    (SI), Y1
 	VMASKMOVPS Y0, Y1, (DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -245,15 +269,39 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VCVTPH2PS    (DX), Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    (DX)(R15*1), Y2
+	VBROADCASTSS (R11)(R13*4), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VCVTPH2PS    (DX), Y2
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
@@ -269,13 +317,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VCVTPH2PS    (DX), Y2
 	ADDQ         SI, DX
 	PREFETCHT1   (BX)
@@ -284,47 +332,47 @@ depth7:
 	VFMADD231PS  Y3, Y2, Y0
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y1, Y0, Y0
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   32(SP), DI
 	VADDPS (DI), Y0, Y0
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -332,7 +380,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -341,20 +389,20 @@ skip9:
 	VMASKMOVPS (R8), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -362,7 +410,7 @@ skip15:
 	VMOVUPS    (SI), Y1
 	VMASKMOVPS Y0, Y1, (DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -435,15 +483,41 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VPMOVZXWD    (DX), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    (DX)(R15*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS (R11)(R13*4), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VPMOVZXWD    (DX), Y2
 	VPSLLD       $0x10, Y2, Y2
 	ADDQ         SI, DX
@@ -461,13 +535,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VPMOVZXWD    (DX), Y2
 	VPSLLD       $0x10, Y2, Y2
 	ADDQ         SI, DX
@@ -477,47 +551,47 @@ depth7:
 	VFMADD231PS  Y3, Y2, Y0
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y1, Y0, Y0
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
 	ADDQ   32(SP), DI
 	VADDPS (DI), Y0, Y0
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -525,7 +599,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -534,20 +608,20 @@ skip9:
 	VMASKMOVPS (R8), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y1
 	VMINPS  Y0, Y1, Y0
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -555,7 +629,7 @@ skip15:
 	VMOVUPS    (SI), Y1
 	VMASKMOVPS Y0, Y1, (DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -4142,15 +4216,43 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VMOVUPS      (DX)(R15*1), Y4
+	VMOVUPS      32(DX)(R15*1), Y5
+	VBROADCASTSS (R11)(R13*4), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
 	ADDQ         SI, DX
@@ -4170,13 +4272,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
 	ADDQ         SI, DX
@@ -4187,9 +4289,9 @@ depth7:
 	VFMADD231PS  Y6, Y5, Y1
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y2, Y0, Y0
@@ -4197,10 +4299,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -4208,31 +4310,31 @@ skip6:
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -4240,7 +4342,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -4250,22 +4352,22 @@ skip9:
 	VMASKMOVPS 32(R8), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -4274,7 +4376,7 @@ skip15:
 	VMOVUPS    (SI), Y2
 	VMASKMOVPS Y1, Y2, 32(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -4349,15 +4451,43 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VCVTPH2PS    (DX)(R15*1), Y4
+	VCVTPH2PS    16(DX)(R15*1), Y5
+	VBROADCASTSS (R11)(R13*4), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VCVTPH2PS    (DX), Y4
 	VCVTPH2PS    16(DX), Y5
 	ADDQ         SI, DX
@@ -4377,13 +4507,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VCVTPH2PS    (DX), Y4
 	VCVTPH2PS    16(DX), Y5
 	ADDQ         SI, DX
@@ -4394,9 +4524,9 @@ depth7:
 	VFMADD231PS  Y6, Y5, Y1
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y2, Y0, Y0
@@ -4404,10 +4534,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -4415,31 +4545,31 @@ skip6:
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -4447,7 +4577,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -4457,22 +4587,22 @@ skip9:
 	VMASKMOVPS 32(R8), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -4481,7 +4611,7 @@ skip15:
 	VMOVUPS    (SI), Y2
 	VMASKMOVPS Y1, Y2, 32(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -4556,15 +4686,47 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VPMOVZXWD    (DX)(R15*1), Y4
+	VPMOVZXWD    16(DX)(R15*1), Y5
+	VPSLLD       $0x10, Y4, Y4
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS (R11)(R13*4), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VPMOVZXWD    (DX), Y4
 	VPMOVZXWD    16(DX), Y5
 	VPSLLD       $0x10, Y4, Y4
@@ -4588,13 +4750,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VPMOVZXWD    (DX), Y4
 	VPMOVZXWD    16(DX), Y5
 	VPSLLD       $0x10, Y4, Y4
@@ -4607,9 +4769,9 @@ depth7:
 	VFMADD231PS  Y6, Y5, Y1
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y2, Y0, Y0
@@ -4617,10 +4779,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -4628,31 +4790,31 @@ skip6:
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    32(SP), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -4660,7 +4822,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -4670,22 +4832,22 @@ skip9:
 	VMASKMOVPS 32(R8), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y2
 	VMINPS  Y0, Y2, Y0
 	VMINPS  Y1, Y2, Y1
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -4694,7 +4856,7 @@ skip15:
 	VMOVUPS    (SI), Y2
 	VMASKMOVPS Y1, Y2, 32(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -8061,15 +8223,47 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VMOVUPS      64(DX), Y8
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      (DX)(R15*1), Y6
+	VMOVUPS      32(DX)(R15*1), Y7
+	VMOVUPS      64(DX)(R15*1), Y8
+	VBROADCASTSS (R11)(R13*4), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VMOVUPS      (DX), Y6
 	VMOVUPS      32(DX), Y7
 	VMOVUPS      64(DX), Y8
@@ -8093,13 +8287,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VMOVUPS      (DX), Y6
 	VMOVUPS      32(DX), Y7
 	VMOVUPS      64(DX), Y8
@@ -8112,9 +8306,9 @@ depth7:
 	VFMADD231PS  Y9, Y8, Y2
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y3, Y0, Y0
@@ -8123,10 +8317,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+16, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -8135,24 +8329,24 @@ skip6:
 	VADDPS 32(DI), Y1, Y1
 	VADDPS 64(DI), Y2, Y2
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
@@ -8160,9 +8354,9 @@ skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -8170,7 +8364,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -8181,24 +8375,24 @@ skip9:
 	VMASKMOVPS 64(R8), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -8208,7 +8402,7 @@ skip15:
 	VMOVUPS    (SI), Y3
 	VMASKMOVPS Y2, Y3, 64(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -8287,15 +8481,47 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VCVTPH2PS    (DX), Y6
+	VCVTPH2PS    16(DX), Y7
+	VCVTPH2PS    32(DX), Y8
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    (DX)(R15*1), Y6
+	VCVTPH2PS    16(DX)(R15*1), Y7
+	VCVTPH2PS    32(DX)(R15*1), Y8
+	VBROADCASTSS (R11)(R13*4), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VCVTPH2PS    (DX), Y6
 	VCVTPH2PS    16(DX), Y7
 	VCVTPH2PS    32(DX), Y8
@@ -8319,13 +8545,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VCVTPH2PS    (DX), Y6
 	VCVTPH2PS    16(DX), Y7
 	VCVTPH2PS    32(DX), Y8
@@ -8338,9 +8564,9 @@ depth7:
 	VFMADD231PS  Y9, Y8, Y2
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y3, Y0, Y0
@@ -8349,10 +8575,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+16, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -8361,24 +8587,24 @@ skip6:
 	VADDPS 32(DI), Y1, Y1
 	VADDPS 64(DI), Y2, Y2
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
@@ -8386,9 +8612,9 @@ skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -8396,7 +8622,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -8407,24 +8633,24 @@ skip9:
 	VMASKMOVPS 64(R8), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -8434,7 +8660,7 @@ skip15:
 	VMOVUPS    (SI), Y3
 	VMASKMOVPS Y2, Y3, 64(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX
@@ -8513,15 +8739,53 @@ skip2:
 	MOVQ   Tile_Taps+8(AX), R10
 
 loop3:
-	MOVQ 8(SP), R11
-	MOVQ (R9), R12
-	LEAQ (R11)(R12*4), R11
-	ADDQ $+8, R9
-	MOVQ Tile_Depth+0(AX), R12
-	CMPQ R12, $+2
-	JLT  skip4
+	MOVQ  8(SP), R11
+	MOVQ  (R9), R12
+	LEAQ  (R11)(R12*4), R11
+	ADDQ  $+8, R9
+	MOVQ  Tile_Depth+0(AX), R12
+	CMPQ  R12, $+384
+	JLT   skip4
+	MOVQ  R12, R13
+	SARQ  $0x01, R13
+	ANDQ  $+1, R12
+	MOVQ  R13, R15
+	IMULQ SI, R15
+	MOVQ  R13, R14
 
 loop5:
+	VPMOVZXWD    (DX), Y6
+	VPMOVZXWD    16(DX), Y7
+	VPMOVZXWD    32(DX), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS (R11), Y9
+	VFMADD231PS  Y9, Y6, Y0
+	VFMADD231PS  Y9, Y7, Y1
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    (DX)(R15*1), Y6
+	VPMOVZXWD    16(DX)(R15*1), Y7
+	VPMOVZXWD    32(DX)(R15*1), Y8
+	VPSLLD       $0x10, Y6, Y6
+	VPSLLD       $0x10, Y7, Y7
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS (R11)(R13*4), Y9
+	VFMADD231PS  Y9, Y6, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	ADDQ         SI, DX
+	ADDQ         $+4, R11
+	DECQ         R14
+	JGT          loop5
+	ADDQ         R15, DX
+	LEAQ         (R11)(R13*4), R11
+
+skip4:
+	CMPQ R12, $+2
+	JLT  skip6
+
+loop7:
 	VPMOVZXWD    (DX), Y6
 	VPMOVZXWD    16(DX), Y7
 	VPMOVZXWD    32(DX), Y8
@@ -8551,13 +8815,13 @@ loop5:
 	ADDQ         $+8, R11
 	SUBQ         $+2, R12
 	CMPQ         R12, $+2
-	JGE          loop5
+	JGE          loop7
 
-skip4:
+skip6:
 	CMPQ R12, $+0
-	JLE  skip6
+	JLE  skip8
 
-depth7:
+depth9:
 	VPMOVZXWD    (DX), Y6
 	VPMOVZXWD    16(DX), Y7
 	VPMOVZXWD    32(DX), Y8
@@ -8573,9 +8837,9 @@ depth7:
 	VFMADD231PS  Y9, Y8, Y2
 	ADDQ         $+4, R11
 	DECQ         R12
-	JGT          depth7
+	JGT          depth9
 
-skip6:
+skip8:
 	DECQ   R10
 	JGT    loop3
 	VADDPS Y3, Y0, Y0
@@ -8584,10 +8848,10 @@ skip6:
 	MOVQ   Tile_Cols+0(AX), DX
 	SUBQ   $+16, DX
 	CMPQ   DX, $+8
-	JNE    skip9
+	JNE    skip11
 	MOVQ   Tile_Residual+8(AX), SI
 	CMPQ   SI, $+0
-	JLE    skip10
+	JLE    skip12
 	MOVQ   Tile_Residual+0(AX), DI
 	MOVQ   Tile_CStride+0(AX), R8
 	SHLQ   $0x02, R8
@@ -8596,24 +8860,24 @@ skip6:
 	VADDPS 32(DI), Y1, Y1
 	VADDPS 64(DI), Y2, Y2
 
-skip10:
+skip12:
 	MOVQ   Tile_Clamp+0(AX), SI
 	CMPQ   SI, $+1
-	JLT    skip11
+	JLT    skip13
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip11:
+skip13:
 	CMPQ    SI, $+2
-	JLT     skip12
+	JLT     skip14
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip12:
+skip14:
 	MOVQ    Tile_C+0(AX), SI
 	MOVQ    Tile_CStride+0(AX), DI
 	SHLQ    $0x02, DI
@@ -8621,9 +8885,9 @@ skip12:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
-	JMP     stored8
+	JMP     stored10
 
-skip9:
+skip11:
 	LEAQ       constants<>+256(SB), SI
 	SUBQ       DX, SI
 	SUBQ       DX, SI
@@ -8631,7 +8895,7 @@ skip9:
 	SUBQ       DX, SI
 	MOVQ       Tile_Residual+8(AX), DI
 	CMPQ       DI, $+0
-	JLE        skip13
+	JLE        skip15
 	MOVQ       Tile_Residual+0(AX), R8
 	MOVQ       Tile_CStride+0(AX), R9
 	SHLQ       $0x02, R9
@@ -8642,24 +8906,24 @@ skip9:
 	VMASKMOVPS 64(R8), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip13:
+skip15:
 	MOVQ   Tile_Clamp+0(AX), DI
 	CMPQ   DI, $+1
-	JLT    skip14
+	JLT    skip16
 	VXORPS X3, X3, X3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-skip14:
+skip16:
 	CMPQ    DI, $+2
-	JLT     skip15
+	JLT     skip17
 	VMOVUPS constants<>+544(SB), Y3
 	VMINPS  Y0, Y3, Y0
 	VMINPS  Y1, Y3, Y1
 	VMINPS  Y2, Y3, Y2
 
-skip15:
+skip17:
 	MOVQ       Tile_C+0(AX), DI
 	MOVQ       Tile_CStride+0(AX), R8
 	SHLQ       $0x02, R8
@@ -8669,7 +8933,7 @@ skip15:
 	VMOVUPS    (SI), Y3
 	VMASKMOVPS Y2, Y3, 64(DI)
 
-stored8:
+stored10:
 	MOVQ     8(SP), DX
 	MOVQ     Tile_AStep+0(AX), SI
 	LEAQ     (DX)(SI*4), DX

@@ -58,9 +58,11 @@ loop4:
 	MOVQ    (DX), R9
 	ADDQ    $+8, DX
 	MOVQ    Tile_Steps+0(AX), R10
+	CMPQ    R10, $+48
+	JGE     skip6
 	PCALIGN $0x40
 
-step5:
+step7:
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	VMOVUPS      64(CX), Y5
@@ -81,20 +83,92 @@ step5:
 	ADDQ         $+128, CX
 	ADDQ         $+8, R9
 	DECQ         R10
-	JGT          step5
-	DECQ         R8
-	JGT          loop4
-	MOVQ         Tile_Destination+Destination_Sums+8(AX), DX
-	CMPQ         DX, $+0
-	JLE          skip7
-	MOVQ         Tile_Destination+Destination_Sums+0(AX), DI
-	MOVQ         24(SP), R8
-	LEAQ         (DI)(R8*4), DI
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	JMP          stored6
+	JGT          step7
+	JMP          summed5
 
-skip7:
+skip6:
+	SARQ   $0x01, R10
+	IMUL3Q $+128, R10, R11
+	ADDQ   CX, R11
+	IMUL3Q $+8, R10, R12
+	ADDQ   R9, R12
+
+loop8:
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	VMOVUPS      64(CX), Y5
+	VBROADCASTSS (SI)(R9*1), Y7
+	VBROADCASTSS 4(SI)(R9*1), Y9
+	VPMADDUBSW   Y3, Y7, Y6
+	VPMADDUBSW   Y4, Y7, Y7
+	VPMADDUBSW   Y5, Y9, Y8
+	VPMADDUBSW   96(CX), Y9, Y9
+	VPADDW       Y8, Y6, Y6
+	VPADDW       Y9, Y7, Y7
+	VPMADDWD     Y2, Y6, Y6
+	VPMADDWD     Y2, Y7, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	VMOVUPS      (R11), Y3
+	VMOVUPS      32(R11), Y4
+	VMOVUPS      64(R11), Y5
+	VBROADCASTSS (SI)(R12*1), Y7
+	VBROADCASTSS 4(SI)(R12*1), Y9
+	VPMADDUBSW   Y3, Y7, Y6
+	VPMADDUBSW   Y4, Y7, Y7
+	VPMADDUBSW   Y5, Y9, Y8
+	VPMADDUBSW   96(R11), Y9, Y9
+	VPADDW       Y8, Y6, Y6
+	VPADDW       Y9, Y7, Y7
+	VPMADDWD     Y2, Y6, Y6
+	VPMADDWD     Y2, Y7, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+	DECQ         R10
+	JGT          loop8
+	MOVQ         Tile_Steps+0(AX), R10
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JLE          skip9
+	VMOVUPS      (R11), Y3
+	VMOVUPS      32(R11), Y4
+	VMOVUPS      64(R11), Y5
+	VBROADCASTSS (SI)(R12*1), Y7
+	VBROADCASTSS 4(SI)(R12*1), Y9
+	VPMADDUBSW   Y3, Y7, Y6
+	VPMADDUBSW   Y4, Y7, Y7
+	VPMADDUBSW   Y5, Y9, Y8
+	VPMADDUBSW   96(R11), Y9, Y9
+	VPADDW       Y8, Y6, Y6
+	VPADDW       Y9, Y7, Y7
+	VPMADDWD     Y2, Y6, Y6
+	VPMADDWD     Y2, Y7, Y7
+	VPADDD       Y6, Y0, Y0
+	VPADDD       Y7, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+
+skip9:
+	MOVQ R11, CX
+
+summed5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip11
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored10
+
+skip11:
 	MOVQ         (SP), DX
 	MOVQ         16(SP), DI
 	VMOVUPS      Columns_Scales+0(DI), Y2
@@ -108,7 +182,7 @@ skip7:
 	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
 	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip8
+	JLE          skip12
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -116,10 +190,10 @@ skip7:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 
-skip8:
+skip12:
 	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip9
+	JLE          skip13
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -131,10 +205,10 @@ skip8:
 	VFMADD231PS  Y2, Y3, Y0
 	VFMADD231PS  Y2, Y4, Y1
 
-skip9:
+skip13:
 	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip10
+	JLE          skip14
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y2, Y0, Y0
 	VMAXPS       Y2, Y1, Y1
@@ -154,9 +228,9 @@ skip9:
 	VEXTRACTI128 $0x01, Y0, X2
 	VPACKUSWB    X2, X0, X2
 	VMOVDQU      X2, (DI)
-	JMP          stored6
+	JMP          stored10
 
-skip10:
+skip14:
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
@@ -169,7 +243,7 @@ skip10:
 	VMOVUPS      Y0, (DX)
 	VMOVUPS      Y1, 32(DX)
 
-stored6:
+stored10:
 	MOVQ   16(SP), DX
 	ADDQ   $+256, DX
 	MOVQ   DX, 16(SP)
@@ -1233,9 +1307,11 @@ loop4:
 	MOVQ    (DX), R9
 	ADDQ    $+8, DX
 	MOVQ    Tile_Steps+0(AX), R10
+	CMPQ    R10, $+48
+	JGE     skip6
 	PCALIGN $0x40
 
-step5:
+step7:
 	VMOVUPS      (CX), Y3
 	VMOVUPS      32(CX), Y4
 	VBROADCASTSS (SI)(R9*1), Y6
@@ -1259,20 +1335,101 @@ step5:
 	ADDQ         $+128, CX
 	ADDQ         $+8, R9
 	DECQ         R10
-	JGT          step5
-	DECQ         R8
-	JGT          loop4
-	MOVQ         Tile_Destination+Destination_Sums+8(AX), DX
-	CMPQ         DX, $+0
-	JLE          skip7
-	MOVQ         Tile_Destination+Destination_Sums+0(AX), DI
-	MOVQ         24(SP), R8
-	LEAQ         (DI)(R8*4), DI
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	JMP          stored6
+	JGT          step7
+	JMP          summed5
 
-skip7:
+skip6:
+	SARQ   $0x01, R10
+	IMUL3Q $+128, R10, R11
+	ADDQ   CX, R11
+	IMUL3Q $+8, R10, R12
+	ADDQ   R9, R12
+
+loop8:
+	VMOVUPS      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	VBROADCASTSS (SI)(R9*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      64(CX), Y3
+	VMOVUPS      96(CX), Y4
+	VBROADCASTSS 4(SI)(R9*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	VMOVUPS      (R11), Y3
+	VMOVUPS      32(R11), Y4
+	VBROADCASTSS (SI)(R12*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      64(R11), Y3
+	VMOVUPS      96(R11), Y4
+	VBROADCASTSS 4(SI)(R12*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+	DECQ         R10
+	JGT          loop8
+	MOVQ         Tile_Steps+0(AX), R10
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JLE          skip9
+	VMOVUPS      (R11), Y3
+	VMOVUPS      32(R11), Y4
+	VBROADCASTSS (SI)(R12*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      64(R11), Y3
+	VMOVUPS      96(R11), Y4
+	VBROADCASTSS 4(SI)(R12*1), Y6
+	VPMADDUBSW   Y3, Y6, Y5
+	VPMADDUBSW   Y4, Y6, Y6
+	VPMADDWD     Y2, Y5, Y5
+	VPMADDWD     Y2, Y6, Y6
+	VPADDD       Y5, Y0, Y0
+	VPADDD       Y6, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+
+skip9:
+	MOVQ R11, CX
+
+summed5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip11
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored10
+
+skip11:
 	MOVQ         (SP), DX
 	MOVQ         16(SP), DI
 	VMOVUPS      Columns_Scales+0(DI), Y2
@@ -1286,7 +1443,7 @@ skip7:
 	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
 	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip8
+	JLE          skip12
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -1294,10 +1451,10 @@ skip7:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 
-skip8:
+skip12:
 	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip9
+	JLE          skip13
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -1309,10 +1466,10 @@ skip8:
 	VFMADD231PS  Y2, Y3, Y0
 	VFMADD231PS  Y2, Y4, Y1
 
-skip9:
+skip13:
 	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip10
+	JLE          skip14
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y2, Y0, Y0
 	VMAXPS       Y2, Y1, Y1
@@ -1332,9 +1489,9 @@ skip9:
 	VEXTRACTI128 $0x01, Y0, X2
 	VPACKUSWB    X2, X0, X2
 	VMOVDQU      X2, (DI)
-	JMP          stored6
+	JMP          stored10
 
-skip10:
+skip14:
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
@@ -1347,7 +1504,7 @@ skip10:
 	VMOVUPS      Y0, (DX)
 	VMOVUPS      Y1, 32(DX)
 
-stored6:
+stored10:
 	MOVQ   16(SP), DX
 	ADDQ   $+256, DX
 	MOVQ   DX, 16(SP)
@@ -2431,9 +2588,11 @@ loop4:
 	MOVQ    (DX), R9
 	ADDQ    $+8, DX
 	MOVQ    Tile_Steps+0(AX), R10
+	CMPQ    R10, $+48
+	JGE     skip6
 	PCALIGN $0x40
 
-step5:
+step7:
 	VPMOVSXBW    (CX), Y2
 	VPMOVSXBW    16(CX), Y3
 	VBROADCASTSS (SI)(R9*2), Y5
@@ -2467,20 +2626,131 @@ step5:
 	ADDQ         $+128, CX
 	ADDQ         $+8, R9
 	DECQ         R10
-	JGT          step5
-	DECQ         R8
-	JGT          loop4
-	MOVQ         Tile_Destination+Destination_Sums+8(AX), DX
-	CMPQ         DX, $+0
-	JLE          skip7
-	MOVQ         Tile_Destination+Destination_Sums+0(AX), DI
-	MOVQ         24(SP), R8
-	LEAQ         (DI)(R8*4), DI
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	JMP          stored6
+	JGT          step7
+	JMP          summed5
 
-skip7:
+skip6:
+	SARQ   $0x01, R10
+	IMUL3Q $+128, R10, R11
+	ADDQ   CX, R11
+	IMUL3Q $+8, R10, R12
+	ADDQ   R9, R12
+
+loop8:
+	VPMOVSXBW    (CX), Y2
+	VPMOVSXBW    16(CX), Y3
+	VBROADCASTSS (SI)(R9*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    32(CX), Y2
+	VPMOVSXBW    48(CX), Y3
+	VBROADCASTSS 4(SI)(R9*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    64(CX), Y2
+	VPMOVSXBW    80(CX), Y3
+	VBROADCASTSS 8(SI)(R9*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    96(CX), Y2
+	VPMOVSXBW    112(CX), Y3
+	VBROADCASTSS 12(SI)(R9*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	VPMOVSXBW    (R11), Y2
+	VPMOVSXBW    16(R11), Y3
+	VBROADCASTSS (SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    32(R11), Y2
+	VPMOVSXBW    48(R11), Y3
+	VBROADCASTSS 4(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    64(R11), Y2
+	VPMOVSXBW    80(R11), Y3
+	VBROADCASTSS 8(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    96(R11), Y2
+	VPMOVSXBW    112(R11), Y3
+	VBROADCASTSS 12(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+	DECQ         R10
+	JGT          loop8
+	MOVQ         Tile_Steps+0(AX), R10
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JLE          skip9
+	VPMOVSXBW    (R11), Y2
+	VPMOVSXBW    16(R11), Y3
+	VBROADCASTSS (SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    32(R11), Y2
+	VPMOVSXBW    48(R11), Y3
+	VBROADCASTSS 4(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    64(R11), Y2
+	VPMOVSXBW    80(R11), Y3
+	VBROADCASTSS 8(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPMOVSXBW    96(R11), Y2
+	VPMOVSXBW    112(R11), Y3
+	VBROADCASTSS 12(SI)(R12*2), Y5
+	VPMADDWD     Y2, Y5, Y4
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+
+skip9:
+	MOVQ R11, CX
+
+summed5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip11
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored10
+
+skip11:
 	MOVQ         (SP), DX
 	MOVQ         16(SP), DI
 	VMOVUPS      Columns_Scales+0(DI), Y2
@@ -2494,7 +2764,7 @@ skip7:
 	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
 	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip8
+	JLE          skip12
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -2502,10 +2772,10 @@ skip7:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 
-skip8:
+skip12:
 	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip9
+	JLE          skip13
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -2517,10 +2787,10 @@ skip8:
 	VFMADD231PS  Y2, Y3, Y0
 	VFMADD231PS  Y2, Y4, Y1
 
-skip9:
+skip13:
 	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip10
+	JLE          skip14
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y2, Y0, Y0
 	VMAXPS       Y2, Y1, Y1
@@ -2540,9 +2810,9 @@ skip9:
 	VEXTRACTI128 $0x01, Y0, X2
 	VPACKUSWB    X2, X0, X2
 	VMOVDQU      X2, (DI)
-	JMP          stored6
+	JMP          stored10
 
-skip10:
+skip14:
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
@@ -2555,7 +2825,7 @@ skip10:
 	VMOVUPS      Y0, (DX)
 	VMOVUPS      Y1, 32(DX)
 
-stored6:
+stored10:
 	MOVQ   16(SP), DX
 	ADDQ   $+256, DX
 	MOVQ   DX, 16(SP)
@@ -3702,9 +3972,11 @@ loop4:
 	MOVQ    (DX), R9
 	ADDQ    $+8, DX
 	MOVQ    Tile_Steps+0(AX), R10
+	CMPQ    R10, $+48
+	JGE     skip6
 	PCALIGN $0x40
 
-step5:
+step7:
 	VMOVUPS      (CX), Y2
 	VMOVUPS      32(CX), Y3
 	VBROADCASTSS (SI)(R9*1), Y4
@@ -3744,20 +4016,149 @@ step5:
 	ADDQ       $+128, CX
 	ADDQ       $+8, R9
 	DECQ       R10
-	JGT        step5
-	DECQ       R8
-	JGT        loop4
-	MOVQ       Tile_Destination+Destination_Sums+8(AX), DX
-	CMPQ       DX, $+0
-	JLE        skip7
-	MOVQ       Tile_Destination+Destination_Sums+0(AX), DI
-	MOVQ       24(SP), R8
-	LEAQ       (DI)(R8*4), DI
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	JMP        stored6
+	JGT        step7
+	JMP        summed5
 
-skip7:
+skip6:
+	SARQ   $0x01, R10
+	IMUL3Q $+128, R10, R11
+	ADDQ   CX, R11
+	IMUL3Q $+8, R10, R12
+	ADDQ   R9, R12
+
+loop8:
+	VMOVUPS      (CX), Y2
+	VMOVUPS      32(CX), Y3
+	VBROADCASTSS (SI)(R9*1), Y4
+
+	// {vex} VPDPBUSD Y2, Y4, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x5d
+	BYTE $0x50
+	BYTE $0xc2
+
+	// {vex} VPDPBUSD Y3, Y4, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x5d
+	BYTE         $0x50
+	BYTE         $0xcb
+	VMOVUPS      64(CX), Y5
+	VMOVUPS      96(CX), Y6
+	VBROADCASTSS 4(SI)(R9*1), Y7
+
+	// {vex} VPDPBUSD Y5, Y7, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x45
+	BYTE $0x50
+	BYTE $0xc5
+
+	// {vex} VPDPBUSD Y6, Y7, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x45
+	BYTE         $0x50
+	BYTE         $0xce
+	ADDQ         $+128, CX
+	ADDQ         $+8, R9
+	VMOVUPS      (R11), Y2
+	VMOVUPS      32(R11), Y3
+	VBROADCASTSS (SI)(R12*1), Y4
+
+	// {vex} VPDPBUSD Y2, Y4, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x5d
+	BYTE $0x50
+	BYTE $0xc2
+
+	// {vex} VPDPBUSD Y3, Y4, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x5d
+	BYTE         $0x50
+	BYTE         $0xcb
+	VMOVUPS      64(R11), Y5
+	VMOVUPS      96(R11), Y6
+	VBROADCASTSS 4(SI)(R12*1), Y7
+
+	// {vex} VPDPBUSD Y5, Y7, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x45
+	BYTE $0x50
+	BYTE $0xc5
+
+	// {vex} VPDPBUSD Y6, Y7, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x45
+	BYTE         $0x50
+	BYTE         $0xce
+	ADDQ         $+128, R11
+	ADDQ         $+8, R12
+	DECQ         R10
+	JGT          loop8
+	MOVQ         Tile_Steps+0(AX), R10
+	ANDQ         $+1, R10
+	CMPQ         R10, $+0
+	JLE          skip9
+	VMOVUPS      (R11), Y2
+	VMOVUPS      32(R11), Y3
+	VBROADCASTSS (SI)(R12*1), Y4
+
+	// {vex} VPDPBUSD Y2, Y4, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x5d
+	BYTE $0x50
+	BYTE $0xc2
+
+	// {vex} VPDPBUSD Y3, Y4, Y1
+	BYTE         $0xc4
+	BYTE         $0xe2
+	BYTE         $0x5d
+	BYTE         $0x50
+	BYTE         $0xcb
+	VMOVUPS      64(R11), Y5
+	VMOVUPS      96(R11), Y6
+	VBROADCASTSS 4(SI)(R12*1), Y7
+
+	// {vex} VPDPBUSD Y5, Y7, Y0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x45
+	BYTE $0x50
+	BYTE $0xc5
+
+	// {vex} VPDPBUSD Y6, Y7, Y1
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x45
+	BYTE $0x50
+	BYTE $0xce
+	ADDQ $+128, R11
+	ADDQ $+8, R12
+
+skip9:
+	MOVQ R11, CX
+
+summed5:
+	DECQ    R8
+	JGT     loop4
+	MOVQ    Tile_Destination+Destination_Sums+8(AX), DX
+	CMPQ    DX, $+0
+	JLE     skip11
+	MOVQ    Tile_Destination+Destination_Sums+0(AX), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	JMP     stored10
+
+skip11:
 	MOVQ         (SP), DX
 	MOVQ         16(SP), DI
 	VMOVUPS      Columns_Scales+0(DI), Y2
@@ -3771,7 +4172,7 @@ skip7:
 	VFMADD213PS  Columns_Biases+32(DI), Y3, Y1
 	MOVQ         Tile_Destination+Destination_FloatResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip8
+	JLE          skip12
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_FloatResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -3779,10 +4180,10 @@ skip7:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 
-skip8:
+skip12:
 	MOVQ         Tile_Destination+Destination_LevelResidual+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip9
+	JLE          skip13
 	VBROADCASTSS Tile_ResidualScale+0(AX), Y2
 	MOVQ         Tile_Destination+Destination_LevelResidual+0(AX), DI
 	MOVQ         24(SP), R8
@@ -3794,10 +4195,10 @@ skip8:
 	VFMADD231PS  Y2, Y3, Y0
 	VFMADD231PS  Y2, Y4, Y1
 
-skip9:
+skip13:
 	MOVQ         Tile_Destination+Destination_Levels+8(AX), DX
 	CMPQ         DX, $+0
-	JLE          skip10
+	JLE          skip14
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y2, Y0, Y0
 	VMAXPS       Y2, Y1, Y1
@@ -3817,9 +4218,9 @@ skip9:
 	VEXTRACTI128 $0x01, Y0, X2
 	VPACKUSWB    X2, X0, X2
 	VMOVDQU      X2, (DI)
-	JMP          stored6
+	JMP          stored10
 
-skip10:
+skip14:
 	VBROADCASTSS Tile_Bounds+Bounds_Low+0(AX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
@@ -3832,7 +4233,7 @@ skip10:
 	VMOVUPS      Y0, (DX)
 	VMOVUPS      Y1, 32(DX)
 
-stored6:
+stored10:
 	MOVQ   16(SP), DX
 	ADDQ   $+256, DX
 	MOVQ   DX, 16(SP)

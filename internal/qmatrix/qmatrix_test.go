@@ -103,6 +103,9 @@ func TestSumsAreExactInEveryForm(t *testing.T) {
 		var used []Form
 		for trial := range 80 {
 			layout := Layout{1 + random.IntN(3), 1 + random.IntN(60), 1 + random.IntN(50)}
+			if trial%4 == 0 {
+				layout.Run += 370 // A lone row reads so deep a tap in halves.
+			}
 			bound := []int{32, 33, 64, 65, 128}[trial%5]
 			weights := generate(layout.Depth()*layout.Cols, edgy[int8](random, -bound, min(bound, 127)))
 			p := newProduct(t, k, layout, 1+random.IntN(21), edgy[uint8](random, 0, 255), weights, edgy[int8](random, -128, 127))

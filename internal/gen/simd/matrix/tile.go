@@ -17,6 +17,10 @@ var tileHeights = map[machine.ISA][]int{
 // These space the variants' numbers, and bound the tiles of 16-bit weights, as in package matrix.
 const heightsPerWidth, variantsPerFormat, narrowRows = 16, 128, 4
 
+// minHalvedDepth is the depth from which one row reads the two halves of a panel at once. A core fetches two streams
+// from memory a quarter faster than one, on Zen 3. Shallower weights tend to be in a cache, where one is faster.
+const minHalvedDepth = 384
+
 // format is the type of B's elements, as package matrix numbers them.
 type format int
 
@@ -142,6 +146,9 @@ func (t *tile) accumulate() {
 		w.startTap(tap)
 		m.AddInt(tap, tap, machine.Imm(8))
 		left := t.load("Depth")
+		if t.rows == 1 && m.ISA == machine.AVX2 {
+			m.If(left, machine.GreaterEqual, machine.Imm(minHalvedDepth), func() { m.Scope(func() { w.halves(sets, left) }) })
+		}
 		if unroll > 1 {
 			m.While(left, machine.GreaterEqual, machine.Imm(unroll), func() {
 				w.steps(sets, unroll)
@@ -202,8 +209,28 @@ func (w *depthWalk) fetchAhead() {
 	w.m.AddInt(w.prefetch, w.prefetch, w.prefetchStep)
 }
 
-func (w *depthWalk) loadRow(bRow machine.Vec) {
-	at := machine.At(w.b, 0)
+// halves sums each half of the depth into a set, and leaves an odd step.
+func (w *depthWalk) halves(sets []machine.Vec, left machine.Reg) {
+	m := w.m
+	half, steps, gap := m.Reg(), m.Reg(), m.Reg()
+	m.ShiftRight(half, left, 1)
+	m.AndInt(left, left, machine.Imm(1))
+	m.MulInt(gap, half, w.bStride)
+	m.Set(steps, half)
+	bRow := m.Vec(w.width)
+	m.Repeat(steps, func() {
+		w.loadRow(bRow, machine.At(w.b, 0))
+		m.MulAdd(sets[0], bRow, machine.Splat(w.element(0, 0)), sets[0])
+		w.loadRow(bRow, machine.At(w.b, 0).Indexed(gap, 1))
+		m.MulAdd(sets[1], bRow, machine.Splat(w.element(0, 0).Indexed(half, floatBytes)), sets[1])
+		m.AddInt(w.b, w.b, w.bStride)
+		m.Advance(w.bases[0], machine.Imm(1))
+	})
+	m.AddInt(w.b, w.b, gap)
+	m.Advance(w.bases[0], half)
+}
+
+func (w *depthWalk) loadRow(bRow machine.Vec, at machine.Mem) {
 	switch w.format {
 	case single:
 		w.m.Move(bRow, at)
@@ -227,7 +254,7 @@ func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	}
 	bRow := m.Vec(w.width)
 	for k := range count {
-		w.loadRow(bRow)
+		w.loadRow(bRow, machine.At(w.b, 0))
 		m.AddInt(w.b, w.b, w.bStride)
 		w.fetchAhead()
 		for i := range w.rows {

@@ -149,7 +149,21 @@ func (t *tile) accumulate() {
 	case t.name == "Quads" || t.name == "Pairs":
 		t.constant = t.Load(1, machine.Word(1))
 	}
-	sumTaps := func() { t.eachTap(func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) }) }
+	sumTap := func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) }
+	if t.rows == 1 && t.ISA == machine.AVX2 && t.way == plainWay {
+		plainly := sumTap
+		sumTap = func(steps machine.Reg) {
+			done := t.Label("summed")
+			// In the other order a jump would lead to a PCALIGN, on which Go's assembler hangs.
+			t.If(steps, machine.Less, machine.Imm(minHalvedSteps), func() {
+				plainly(steps)
+				t.Jump(done)
+			})
+			t.Scope(func() { t.halves(steps) })
+			t.Mark(done)
+		}
+	}
+	sumTaps := func() { t.eachTap(sumTap) }
 	if t.way == wideWay {
 		t.widely(sumTaps)
 	} else {
@@ -174,9 +188,41 @@ func (t *tile) loop(steps machine.Reg, step func()) {
 	t.Scope(step)
 	t.Prefetch(machine.At(t.prefetch, 0), machine.L2)
 	t.AddInt(t.prefetch, t.prefetch, t.prefetchStep)
+	t.advance()
+	t.CountDown(steps, loop)
+}
+
+// minHalvedSteps leaves out shallow weights, which tend to be in a cache.
+const minHalvedSteps = 384 / stepDepth
+
+// halves reads the two halves of a tap's weights at once, because one row waits for memory, and a core fetches two
+// streams faster than one.
+func (t *tile) halves(steps machine.Reg) {
+	other := *t
+	other.b, other.position = t.Reg(), t.Reg()
+	t.ShiftRight(steps, steps, 1)
+	t.MulInt(other.b, steps, machine.Imm(stepDepth*panelCols))
+	t.AddInt(other.b, other.b, t.b)
+	t.MulInt(other.position, steps, machine.Imm(stepDepth))
+	t.AddInt(other.position, other.position, t.position)
+	t.Repeat(steps, func() {
+		for _, half := range []*tile{t, &other} {
+			t.Scope(func() { t.step(half) })
+			half.advance()
+		}
+	})
+	t.Set(steps, t.field("Steps"))
+	t.AndInt(steps, steps, machine.Imm(1))
+	t.If(steps, machine.Greater, machine.Imm(0), func() {
+		t.Scope(func() { t.step(&other) })
+		other.advance()
+	})
+	t.Set(t.b, other.b)
+}
+
+func (t *tile) advance() {
 	t.AddInt(t.b, t.b, machine.Imm(stepDepth*panelCols))
 	t.AddInt(t.position, t.position, machine.Imm(stepDepth))
-	t.CountDown(steps, loop)
 }
 
 // activation is the address of a row's element at a depth within the step.

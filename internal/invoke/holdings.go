@@ -50,6 +50,10 @@ func (h *Holdings) NextValue() *Reusable {
 // on. An executor gives room only during a call from which no variant can escape.
 func (v *Invoker) ResetHolding(bytes int) {
 	held := &v.frame.Held
+	if len(held.tensors) == 0 && held.used == 0 {
+		held.room = bytes
+		return
+	}
 	v.frame.releaseAll(held.tensors)
 	for _, value := range held.values[:held.used] {
 		value.Reset()

@@ -8,6 +8,7 @@ import (
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/strided"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -44,7 +45,7 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	}
 	sums, rows, points := tensor.Flat[float32](out), tensor.Flat[float32](table), tensor.Flat[int64](indices)
 	clear(sums)
-	fetchRows(rows, tensor.Flat[int64](ids), width)
+	strided.Touch(table.Bytes(), tensor.Flat[int64](ids), 4*width)
 	for i, id := range tensor.Flat[int64](ids) {
 		switch row := points[2*i]; {
 		case id < 0:
@@ -61,18 +62,6 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 		k.scale(sums, counts, width)
 	}
 	return nil
-}
-
-// fetchRows reads both ends of each row that the ids name. The loop is so short that many misses of the cache overlap.
-//
-//go:noinline
-func fetchRows(table []float32, ids []int64, width int) (unused uint32) {
-	for _, id := range ids {
-		if at := uint64(id) * uint64(width); at < uint64(len(table)) {
-			unused |= math.Float32bits(table[at]) | math.Float32bits(table[min(int(at)+width, len(table))-1])
-		}
-	}
-	return unused
 }
 
 // minVectorRow is the width from which a call of a vector routine pays.

@@ -2,18 +2,21 @@ package strided
 
 // Touch reads the start of the listed rows of a table that is too large for the cache. These reads do not wait
 // for each other, as the copies that follow would. The result means nothing: it only keeps them from being
-// optimised away.
+// optimised away. Rows outside the table are skipped.
 //
 //go:noinline
-func Touch(table []byte, rows []int, rowBytes int) (sum byte) {
+func Touch[Index int | int64](table []byte, rows []Index, rowBytes int) (sum byte) {
 	const cacheLine, cachedBytes = 64, 256 << 10
 	if len(table) <= cachedBytes {
 		return 0
 	}
 	last := min(rowBytes, 2*cacheLine) - 1
+	height := uint64(len(table) / rowBytes)
 	for _, row := range rows {
-		start := max(row, 0) * rowBytes
-		sum += table[start] + table[start+last]
+		if uint64(row) < height {
+			start := int(row) * rowBytes
+			sum += table[start] + table[start+last]
+		}
 	}
 	return sum
 }

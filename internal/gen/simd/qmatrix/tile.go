@@ -149,21 +149,7 @@ func (t *tile) accumulate() {
 	case t.name == "Quads" || t.name == "Pairs":
 		t.constant = t.Load(1, machine.Word(1))
 	}
-	sumTap := func(steps machine.Reg) { t.loop(steps, func() { t.step(t) }) }
-	if t.rows == 1 && t.ISA == machine.AVX2 && t.way == plainWay {
-		plainly := sumTap
-		sumTap = func(steps machine.Reg) {
-			done := t.Label("summed")
-			// In the other order a jump would lead to a PCALIGN, on which Go's assembler hangs.
-			t.If(steps, machine.Less, machine.Imm(minHalvedSteps), func() {
-				plainly(steps)
-				t.Jump(done)
-			})
-			t.Scope(func() { t.halves(steps) })
-			t.Mark(done)
-		}
-	}
-	sumTaps := func() { t.eachTap(sumTap) }
+	sumTaps := func() { t.eachTap(t.sumTap) }
 	if t.way == wideWay {
 		t.widely(sumTaps)
 	} else {
@@ -180,6 +166,22 @@ func (t *tile) eachTap(visit func(steps machine.Reg)) {
 		t.AddInt(tap, tap, machine.Imm(8))
 		visit(t.load("Steps"))
 	})
+}
+
+func (t *tile) sumTap(steps machine.Reg) {
+	inOrder := func() { t.loop(steps, func() { t.step(t) }) }
+	if t.rows > 1 || t.ISA != machine.AVX2 || t.way != plainWay {
+		inOrder()
+		return
+	}
+	done := t.Label("summed")
+	// With the halves first, a jump would lead to a PCALIGN, on which Go's assembler hangs.
+	t.If(steps, machine.Less, machine.Imm(minHalvedSteps), func() {
+		inOrder()
+		t.Jump(done)
+	})
+	t.Scope(func() { t.halves(steps) })
+	t.Mark(done)
 }
 
 func (t *tile) loop(steps machine.Reg, step func()) {

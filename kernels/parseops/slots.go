@@ -6,7 +6,7 @@ import (
 )
 
 // slotTable maps keys to slots. Every feature of every record is looked up, and a table this empty nearly always
-// answers at its first probe, in half the time of a map.
+// answers at its first probe.
 type slotTable struct {
 	seed    maphash.Seed
 	entries []slotEntry

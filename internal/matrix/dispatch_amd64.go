@@ -2,7 +2,11 @@
 
 package matrix
 
-import "github.com/kfrt/kfrt/internal/simd"
+import (
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/kfrt/kfrt/internal/simd"
+)
 
 const (
 	avx2 instructionSet = iota + 1
@@ -56,3 +60,11 @@ func vectorPeak(isa instructionSet, variant int, args *spin) {
 
 // narrowISA is the instruction set of the tiles of 16-bit weights.
 func (k *Kernels) narrowISA() instructionSet { return min(k.isa, avx2) }
+
+const pairedISA = avx2
+
+// hasSpareAdders is set from Zen 3 on. Intel's adders share ports with its multipliers, and earlier Zens' share register ports.
+var hasSpareAdders = cpuid.CPU.IsVendor(cpuid.AMD) && cpuid.CPU.Family >= 0x19
+
+func vectorBalance(args *balancing)                 { balanceAVX2(args) }
+func vectorPairedTile(height int, args *pairedPass) { pairedTileAVX2(height, args) }

@@ -33,6 +33,9 @@ type Kernels struct {
 	// Memory is where packed weights go. It is nil for Go's heap. Whatever is packed holds its kernels, and so this.
 	Memory *pages.Lease
 
+	// Pairs lets packed weights take part in paired products.
+	Pairs bool
+
 	isa instructionSet
 	// tileHeights gives the most rows of a tile that is 1, 2, ... vectors wide.
 	tileHeights []int
@@ -54,6 +57,12 @@ func (k *Kernels) Packing(heap *pages.Heap) *Kernels {
 	packing.Memory = heap.NewLease()
 	return &packing
 }
+
+// CanPair reports whether there are kernels for paired products.
+func (k *Kernels) CanPair() bool { return k.isa == scalar || k.isa == pairedISA }
+
+// GainsByPairing reports whether paired products are the faster ones.
+func (k *Kernels) GainsByPairing() bool { return hasSpareAdders && k.isa == pairedISA }
 
 // Vectors returns how many vectors hold n floats. Every call of a kernel asks, so it does not divide.
 func (k *Kernels) Vectors(n int) int { return (n + k.Lanes - 1) >> bits.TrailingZeros(uint(k.Lanes)) }

@@ -10,6 +10,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/kfrt/kfrt/fallback"
+	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kerneltest"
@@ -21,6 +23,7 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, size := range [][3]int{
 		{1, 1, 1}, {1, 130, 530}, {3, 9, 150}, {4, 7, 64}, {5, 0, 3}, {7, 33, 17}, {13, 5, 96}, {250, 6, 70}, {6, 2100, 5}, {0, 3, 2},
+		{27, 403, 141},
 	} {
 		rows, depth, cols := size[0], size[1], size[2]
 		a, b := random(1, rows, depth), random(2, depth, cols)
@@ -31,6 +34,15 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 			}))
 		}
 	}
+}
+
+// Weights that are not constant are never paired.
+func TestExactMathKeepsProductsPlain(t *testing.T) {
+	const rows, depth, cols = 32, 256, 256
+	a, b := random(1, rows, depth), random(2, depth, cols)
+	whole := kerneltest.Op("MatMul", a, b).Constant(1).In(&fallback.Environment{Host: hostctx.Default(), ExactMath: true}).Run(t)[0]
+	plain := kerneltest.Op("MatMul", a, b).Run(t)[0]
+	assert.Equal(t, tensor.Flat[float32](plain), tensor.Flat[float32](whole))
 }
 
 func TestWeightsThatFit16BitsLoseNothing(t *testing.T) {
@@ -148,6 +160,7 @@ func TestWarmProductsDoNotAllocate(t *testing.T) {
 	x := random(1, 2, 40, 3, 16)
 	for name, call := range map[string]kerneltest.Call{
 		"packed":    kerneltest.Op("MatMul", random(1, 50, 60), random(2, 60, 70)).Constant(1),
+		"paired":    kerneltest.Op("MatMul", random(1, 50, 200), random(2, 200, 170)).Constant(1),
 		"thin":      kerneltest.Op("MatMul", random(1, 1, 300), random(2, 300, 500)).Constant(1),
 		"batched":   kerneltest.Op("BatchMatMulV2", x, x).Attr("adj_y", true),
 		"einsum":    kerneltest.Op("Einsum", x, x).Attr("equation", "aecd,abcd->acbe"),

@@ -41,7 +41,7 @@ func newSqueezeExcite(c *fallback.OpKernelConstruction) (fallback.OpKernel, erro
 func newGateLayer(c *fallback.OpKernelConstruction, filterInput, biasInput int, activation fused.Activation) gateLayer {
 	layer := gateLayer{filterInput: filterInput, biasInput: biasInput, Epilogue: withBias(paddedBias(c.ConstantInput(biasInput)), activation)}
 	if filter := c.ConstantInput(filterInput); filter != nil && isMatrix(filter) {
-		layer.packed = new(gemm.Pack(kernelkit.PackingKernels(c), lastMatrix(filter), nil))
+		layer.packed = new(gemm.PackPlain(kernelkit.PackingKernels(c), lastMatrix(filter), nil))
 		c.DropInput(filterInput)
 	}
 	return layer

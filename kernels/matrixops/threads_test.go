@@ -28,13 +28,19 @@ func TestTheBitsDoNotDependOnTheThreads(t *testing.T) {
 		in, out, window, stride := 8*size("in", 6), size("out", 80), 2*size("window", 2)-1, size("stride", 2)
 		image, none := random(size("batch", 2), 2*size("height", 16), 2*size("width", 16), in), random(0)
 		var call kerneltest.Call
-		switch size("op", 4) {
+		switch size("op", 5) {
 		case 1:
 			call = kerneltest.Op("MatMul", random(size("rows", 300), 8*in), random(8*in, 4*out)).Constant(1)
 		case 2:
 			call = kerneltest.Op("Conv2D", image, random(window, window, in, out)).Constant(1)
 		case 3:
 			call = kerneltest.Op("DepthwiseConv2dNative", image, random(3, 3, in, 1)).Constant(1)
+		case 4: // Large enough for pairs, with rows that do not suit them.
+			a := random(size("rows", 300), 64*in)
+			for row := size("sparse row", 5); row < a.Dim(0); row += 7 {
+				clear(tensor.Flat[float32](a)[row*a.Dim(1):][2:a.Dim(1)])
+			}
+			call = kerneltest.Op("MatMul", a, random(64*in, 100+out)).Constant(1)
 		default:
 			call = kerneltest.Op("_KfrtExpandDepthwise", image, random(3, 3, 2*out, 1), none, none, random(1, 1, in, 2*out), none, none).
 				Constant(1, 2, 3, 4, 5, 6)

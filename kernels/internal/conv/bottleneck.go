@@ -18,7 +18,7 @@ type Bottleneck struct {
 // NewBottleneck packs the two filters. The epilogue is the expansion's, and has no residual.
 func NewBottleneck(k *matrix.Kernels, expansion Filter, epilogue gemm.Epilogue, depthwise Filter) *Bottleneck {
 	return &Bottleneck{
-		expansion: gemm.Pack(k, gemm.RowMajor(expansion.Data, expansion.In, expansion.Out), expansion.Scale),
+		expansion: gemm.PackPlain(k, gemm.RowMajor(expansion.Data, expansion.In, expansion.Out), expansion.Scale),
 		epilogue:  epilogue,
 		depthwise: newDepthwise(k, depthwise, len(depthwise.Data)/depthwise.Out),
 	}

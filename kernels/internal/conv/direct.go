@@ -18,6 +18,10 @@ type direct struct {
 
 func newDirect(k *matrix.Kernels, f Filter, choice Choice) *direct {
 	d := &direct{kernels: k, in: f.In, out: f.Out / choice.Groups}
+	if choice.Groups == 1 && choice.Taps == 1 {
+		d.groups = []gemm.Weights{gemm.Pack(k, gemm.RowMajor(f.Data, f.In, f.Out), f.Scale)}
+		return d
+	}
 	// The groups lie end to end, so that one call of the assembly can step through them.
 	each := gemm.PackedLen(k, choice.Taps*f.In, d.out)
 	memory := k.Memory.Floats(choice.Groups * each)

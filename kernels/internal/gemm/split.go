@@ -1,6 +1,8 @@
 package gemm
 
 import (
+	"math/bits"
+
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/kfrt/kfrt/fallback"
@@ -32,6 +34,8 @@ type Split struct {
 	Rows, Blocks, Panels int
 	// isPanelMajor gives each thread its own panels, rather than its own rows.
 	isPanelMajor bool
+	// tileShift makes the rows of each block but the last a multiple of 1<<tileShift.
+	tileShift uint8
 }
 
 // Width returns among how many threads to share a product of that size now.
@@ -70,12 +74,22 @@ func (s Split) Task(task int) (block, panel int) {
 
 // Block returns the rows of a block.
 func (s Split) Block(block int) (lo, hi int) {
-	size, larger := s.Rows/s.Blocks, s.Rows%s.Blocks
-	return block*size + min(block, larger), (block+1)*size + min(block+1, larger)
+	size, larger := s.tiles()/s.Blocks, s.tiles()%s.Blocks
+	lo, hi = block*size+min(block, larger), (block+1)*size+min(block+1, larger)
+	return lo << s.tileShift, min(hi<<s.tileShift, s.Rows)
 }
 
 // BlockRows returns the size of the largest block.
-func (s Split) BlockRows() int { return (s.Rows + s.Blocks - 1) / s.Blocks }
+func (s Split) BlockRows() int { return (s.tiles() + s.Blocks - 1) / s.Blocks << s.tileShift }
+
+func (s Split) tiles() int { return (s.Rows + 1<<s.tileShift - 1) >> s.tileShift }
+
+// InWholeTiles moves the edges of the blocks to those of paired tiles, of which a short one takes as long as a full one.
+func (s Split) InWholeTiles() Split {
+	s.tileShift = uint8(bits.TrailingZeros(matrix.PairedHeight))
+	s.Blocks = min(s.Blocks, s.tiles())
+	return s
+}
 
 // Cost returns the nanoseconds of one task, for a product of that depth and that many columns in all.
 func (s Split) Cost(k *matrix.Kernels, depth, cols int) float64 {

@@ -64,13 +64,19 @@ type Weights struct {
 	format    matrix.Format
 	// narrowed is nil, or gives the same weights in 16 bits if they lose nothing by it.
 	narrowed func() *Weights
+	// paired is nil, or gives what paired products need to know, if the values suit them.
+	paired func() *pairing
 }
 
 // NewWeights lays packed weights out in memory, which holds [PackedLen] floats, and leaves them unset.
 func NewWeights(k *matrix.Kernels, memory []float32, depth, cols int) Weights {
+	return inPanels(k, memory, depth, cols, k.PanelVectors())
+}
+
+func inPanels(k *matrix.Kernels, memory []float32, depth, cols, panelVectors int) Weights {
 	w := Weights{Kernels: k, Depth: depth, Cols: cols, data: memory, packedDepth: depth}
 	if vectors := k.Vectors(cols); vectors > 0 {
-		w.Panels = (vectors + k.PanelVectors() - 1) / k.PanelVectors()
+		w.Panels = (vectors + panelVectors - 1) / panelVectors
 		w.wide, w.narrow = vectors%w.Panels, vectors/w.Panels
 	}
 	return w
@@ -101,7 +107,7 @@ func (w *Weights) From(first, cols, row int) (data []float32, stride int) {
 
 // Rows returns the weights from row lo up to hi, in the same memory.
 func (w Weights) Rows(lo, hi int) Weights {
-	w.narrowed = nil
+	w.narrowed, w.paired = nil, nil
 	w.firstRow += lo
 	w.Depth = hi - lo
 	return w
@@ -136,10 +142,24 @@ func (w *Weights) Fill(b Matrix, scale []float32) {
 
 // Pack copies b into new memory, multiplying each column by its scale unless that is empty.
 func Pack(k *matrix.Kernels, b Matrix, scale []float32) Weights {
-	w := NewWeights(k, k.Memory.Floats(PackedLen(k, b.Rows, b.Cols)), b.Rows, b.Cols)
+	if !k.Pairs || !repaysPairing(b.Rows, b.Cols) {
+		return PackPlain(k, b, scale)
+	}
+	w := packInPanels(k, b, scale, k.Vectors(matrix.PairedCols))
+	w.paired = sync.OnceValue(w.survey)
+	return *w
+}
+
+// PackPlain is [Pack] for weights that no paired product will use.
+func PackPlain(k *matrix.Kernels, b Matrix, scale []float32) Weights {
+	return *packInPanels(k, b, scale, k.PanelVectors())
+}
+
+func packInPanels(k *matrix.Kernels, b Matrix, scale []float32, panelVectors int) *Weights {
+	w := inPanels(k, k.Memory.Floats(PackedLen(k, b.Rows, b.Cols)), b.Rows, b.Cols, panelVectors)
 	w.Fill(b, scale)
 	w.narrowed = sync.OnceValue(w.in16Bits)
-	return w
+	return &w
 }
 
 // ReadsInPlace reports whether a product with that many rows should read b where it lies. That takes whole

@@ -19,5 +19,7 @@ func WeightHeap(c *fallback.OpKernelConstruction) *pages.Heap {
 
 // PackingKernels returns the kernels with which to pack constant weights.
 func PackingKernels(c *fallback.OpKernelConstruction) *matrix.Kernels {
-	return matrix.For(Table(c)).Packing(WeightHeap(c))
+	k := matrix.For(Table(c)).Packing(WeightHeap(c))
+	k.Pairs = k.GainsByPairing() && !c.ExactMath()
+	return k
 }

@@ -47,6 +47,13 @@ func (m *Machine) Fold(op BinaryOp, v Vec) Vec {
 	return v
 }
 
+// SwapNeighbours exchanges each even lane with the next.
+func (m *Machine) SwapNeighbours(dst, src Vec) {
+	for i, r := range dst {
+		m.backend.swapLanes(r, src[i], 1)
+	}
+}
+
 // Transpose returns the columns of a square matrix of Lanes rows. The result reuses the registers
 // of rows in another order, along with one more that it allocates.
 func (m *Machine) Transpose(rows Vec) Vec {

@@ -21,14 +21,18 @@ func main() {
 	families := map[string]func(*machine.Machine) string{
 		"tile": tiles, "depthwise": depthwiseKernels, "winograd": winogradKernels, "peak": peak,
 	}
-	for _, isa := range machine.All {
-		for name, generate := range families {
-			m := machine.New(isa)
-			if err := m.Write(os.Args[1], "matrix", name, generate(m)); err != nil {
-				log.Fatal(err)
-			}
+	write := func(isa machine.ISA, name string, generate func(*machine.Machine) string) {
+		m := machine.New(isa)
+		if err := m.Write(os.Args[1], "matrix", name, generate(m)); err != nil {
+			log.Fatal(err)
 		}
 	}
+	for _, isa := range machine.All {
+		for name, generate := range families {
+			write(isa, name, generate)
+		}
+	}
+	write(machine.AVX2, "paired", pairedKernels)
 }
 
 // dispatcher writes a Go function that switches to one of a family's kernels. The calls are direct, so

@@ -41,7 +41,7 @@ func tiles(m *machine.Machine) string {
 				}
 				width := i + 1
 				name := kernel(m, fmt.Sprintf("%s%dx%d", prefix, rows, width*m.Lanes), "Tile", func(args arguments) {
-					(&tile{arguments: args, rows: rows, width: width, format: format(f)}).generate()
+					(&tile{results: results{arguments: args, rows: rows, width: width}, format: format(f)}).generate()
 				})
 				d.add(f*variantsPerFormat+width*heightsPerWidth+rows, name)
 			}
@@ -52,16 +52,12 @@ func tiles(m *machine.Machine) string {
 
 // tile generates the product of a few rows of A with a panel of B, whose sums stay in registers.
 type tile struct {
-	arguments
-	rows, width int
-	format      format
-	sums        machine.Vec
+	results
+	format format
 	// The start of the current tile in each operand. The residual shares the offset into C.
 	a, b, bias, cOffset machine.Mem
 	prefetch            machine.Reg
 }
-
-func (t *tile) row(sums machine.Vec, i int) machine.Vec { return sums[i*t.width : (i+1)*t.width] }
 
 func (t *tile) generate() {
 	m := t.m
@@ -71,7 +67,7 @@ func (t *tile) generate() {
 		return at
 	}
 	t.a, t.b, t.bias, t.cOffset = local(t.field("A")), local(t.field("B")), local(t.field("Bias")), local(machine.Imm(0))
-	t.sums = m.Vec(t.rows * t.width)
+	t.sums, t.eachRow = m.Vec(t.rows*t.width), t.eachStridedRow
 	t.prefetch = t.load("B")
 	m.AddInt(t.prefetch, t.prefetch, t.field("Prefetch"))
 	m.Repeat(t.load("Count"), func() {
@@ -91,8 +87,7 @@ func (t *tile) generate() {
 	})
 }
 
-// eachRow visits the tile's rows in C or the residual.
-func (t *tile) eachRow(operand string, visit func(i int, row machine.Mem)) {
+func (t *tile) eachStridedRow(operand string, visit func(i int, row machine.Mem)) {
 	m := t.m
 	m.Scope(func() {
 		pointer, stride := t.load(operand), t.bytes("CStride")
@@ -106,10 +101,6 @@ func (t *tile) eachRow(operand string, visit func(i int, row machine.Mem)) {
 	})
 }
 
-func (t *tile) ifResidual(body func()) {
-	t.m.Scope(func() { t.m.If(t.m.LoadInt(t.length("Residual")), machine.Greater, machine.Imm(0), body) })
-}
-
 // start loads the bias, and asks for the lines that finish will touch.
 func (t *tile) start() {
 	m := t.m
@@ -117,13 +108,7 @@ func (t *tile) start() {
 	for i := 1; i < t.rows; i++ {
 		m.Move(t.row(t.sums, i), t.row(t.sums, 0))
 	}
-	fetch := func(_ int, row machine.Mem) {
-		for offset := 0; offset < t.width*m.Bytes(); offset += cacheLine {
-			m.Prefetch(row.Plus(offset), machine.L1)
-		}
-	}
-	t.eachRow("C", fetch)
-	t.ifResidual(func() { t.eachRow("Residual", fetch) })
+	t.prefetchRows()
 }
 
 // accumulate runs over the taps, and over the depth of each.
@@ -268,36 +253,4 @@ func (w *depthWalk) steps(sets []machine.Vec, count int) {
 	for _, base := range w.bases {
 		m.Advance(base, machine.Imm(count))
 	}
-}
-
-// finish adds the residual, clamps and stores. Masks are free only on AVX-512, so the other instruction
-// sets have a second version for whole vectors.
-func (t *tile) finish() {
-	m := t.m
-	lanes, done := t.load("Cols"), m.Label("stored")
-	m.SubInt(lanes, lanes, machine.Imm((t.width-1)*m.Lanes))
-	if m.ISA != machine.AVX512 {
-		m.If(lanes, machine.Equal, machine.Imm(m.Lanes), func() {
-			t.store(nil)
-			m.Jump(done)
-		})
-	}
-	t.store(m.Tail(lanes, 1))
-	m.Mark(done)
-}
-
-func (t *tile) store(tail *machine.Tail) {
-	m := t.m
-	eachVector := func(operand string, visit func(at machine.Mem, sum machine.Vec)) {
-		t.eachRow(operand, func(i int, row machine.Mem) {
-			sums, last := t.row(t.sums, i), t.width-1
-			if last > 0 {
-				visit(row, sums[:last])
-			}
-			visit(row.Plus(last*m.Bytes()).Masked(tail), sums[last:])
-		})
-	}
-	t.ifResidual(func() { eachVector("Residual", func(at machine.Mem, sum machine.Vec) { m.Add(sum, sum, at) }) })
-	t.clamp(t.sums)
-	eachVector("C", m.Store)
 }

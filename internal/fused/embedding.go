@@ -12,17 +12,22 @@ const (
 	SparseIndicesInput
 	SparseIDsInput
 	SparseShapeInput
+	SparseWeightsInput
 )
 
 // SparseEmbedding says how rows are combined.
 type SparseEmbedding struct {
 	// Combiner is "Sum", "Mean" or "SqrtN".
 	Combiner string `attr:"combiner"`
+	// HasWeights adds [SparseWeightsInput], with a factor for each id. "Mean" then divides by their sum and "SqrtN" by their
+	// norm, and both leave out the ids whose weights are not positive.
+	HasWeights bool `attr:"num_weights,count"`
 }
 
 func init() {
 	opmeta.Register(opmeta.Op(OpSparseEmbedding).Input("table: float", "indices: int64", "ids: int64", "dense_shape: int64").
-		Output("output: float").Attr("combiner: {'Sum', 'Mean', 'SqrtN'}").Shape(sparseEmbeddingShape).Cost(sparseEmbeddingCost))
+		Input("weights: num_weights * float").Output("output: float").
+		Attr("combiner: {'Sum', 'Mean', 'SqrtN'}", "num_weights: int >= 0 = 0").Shape(sparseEmbeddingShape).Cost(sparseEmbeddingCost))
 }
 
 func sparseEmbeddingShape(c *opmeta.ShapeContext) opmeta.Fact {

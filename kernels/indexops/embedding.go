@@ -16,14 +16,15 @@ import (
 func init() { fallback.RegisterKernel(fused.OpSparseEmbedding, newSparseEmbedding) }
 
 type sparseEmbedding struct {
-	scaling scaling
-	vector  *simd.Table
+	scaling    scaling
+	hasWeights bool
+	vector     *simd.Table
 }
 
 func newSparseEmbedding(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	op, err := fused.Read[fused.SparseEmbedding](c.Attrs())
 	scalings := map[string]scaling{"Sum": unscaled, "Mean": byCount, "SqrtN": byRootOfCount}
-	return &sparseEmbedding{scalings[op.Combiner], kernelkit.Table(c)}, err
+	return &sparseEmbedding{scalings[op.Combiner], op.HasWeights, kernelkit.Table(c)}, err
 }
 
 func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
@@ -31,6 +32,11 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	indices := ctx.Input(fused.SparseIndicesInput)
 	err := cmp.Or(kernelkit.CheckRank(table, "table", 2), kernelkit.CheckRank(ids, "ids", 1),
 		kernelkit.CheckShape(shape, "dense_shape", 2), kernelkit.CheckShape(indices, "indices", ids.Len(), 2))
+	var weights []float32
+	if err == nil && k.hasWeights {
+		err = kernelkit.CheckShape(ctx.Input(fused.SparseWeightsInput), "weights", ids.Len())
+		weights = tensor.Flat[float32](ctx.Input(fused.SparseWeightsInput))
+	}
 	if err != nil {
 		return err
 	}
@@ -39,27 +45,31 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	counts, err := kernelkit.ScratchZeros(ctx, height)
+	totals, err := fallback.Scratch[float64](ctx, height)
 	if err != nil {
 		return err
 	}
+	clear(totals)
 	sums, rows, points := tensor.Flat[float32](out), tensor.Flat[float32](table), tensor.Flat[int64](indices)
 	clear(sums)
 	strided.Touch(table.Bytes(), tensor.Flat[int64](ids), 4*width)
 	for i, id := range tensor.Flat[int64](ids) {
 		switch row := points[2*i]; {
-		case id < 0:
+		case id < 0 || k.hasWeights && k.scaling != unscaled && !(weights[i] >= smallestNormal):
 		case row < 0 || row >= int64(height):
 			return status.Errorf(status.InvalidArgument, "the row of indices[%d] = %d is not in [0, %d)", i, row, height)
 		case id >= int64(table.Dim(0)):
 			return status.Errorf(status.InvalidArgument, "ids[%d] = %d is not in [0, %d)", i, id, table.Dim(0))
+		case k.hasWeights:
+			totals[row] += k.share(weights[i])
+			k.vector.Axpy(sums[int(row)*width:][:width], rows[int(id)*width:][:width], weights[i])
 		default:
-			counts[row]++
+			totals[row]++
 			k.add(sums[int(row)*width:][:width], rows[int(id)*width:][:width])
 		}
 	}
 	if k.scaling != unscaled && len(sums) > 0 {
-		k.scale(sums, counts, width)
+		k.scale(sums, totals, width)
 	}
 	return nil
 }
@@ -83,18 +93,35 @@ func (k *sparseEmbedding) add(sum, row []float32) {
 	}
 }
 
-func (k *sparseEmbedding) scale(sums []float32, counts []int, width int) {
-	for row, count := range counts {
-		if count < 2 {
-			continue
-		}
-		factor := 1 / float32(count)
+// smallestNormal is the least weight that counts as positive, since TensorFlow reads a denormal as zero.
+const smallestNormal = 0x1p-126
+
+// share returns what a weight adds to its row's total.
+func (k *sparseEmbedding) share(weight float32) float64 {
+	if k.scaling == byRootOfCount {
+		weight *= weight
+	}
+	if weight < smallestNormal {
+		return 0
+	}
+	return float64(weight)
+}
+
+func (k *sparseEmbedding) scale(sums []float32, totals []float64, width int) {
+	for row, total := range totals {
+		sum, divisor := sums[row*width:][:width], float32(total)
 		if k.scaling == byRootOfCount {
-			factor = float32(math.Sqrt(float64(factor)))
+			divisor = float32(math.Sqrt(float64(divisor)))
 		}
-		sum := sums[row*width:][:width]
-		for i := range sum {
-			sum[i] *= factor
+		switch {
+		case divisor == 1 || divisor == 0 && !k.hasWeights:
+		case divisor == 0:
+			clear(sum)
+		default:
+			factor := 1 / divisor
+			for i := range sum {
+				sum[i] *= factor
+			}
 		}
 	}
 }

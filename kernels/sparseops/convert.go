@@ -17,7 +17,7 @@ func init() {
 		"default_value: T").Shape(kernelkit.ShapeIn(1)).
 		Output("dense: T").Attr("validate_indices: bool = true", "T: type", "Tindices: {int32, int64}"), newToDense)
 	kernelkit.DefineFunc(opmeta.Op("SparseReshape").Input("input_indices: int64", "input_shape: int64", "new_shape: int64").
-		Output("output_indices: int64", "output_shape: int64"), reshape)
+		Output("output_indices: int64", "output_shape: int64").Shapes(reshapedShapes), reshape)
 	kernelkit.DefineFunc(opmeta.Op("SparseReorder").Input(sparseSpecs("input_")...).Output("output_indices: int64", "output_values: T").
 		Attr("T: type"), reorder)
 }
@@ -61,6 +61,11 @@ func (k *toDense) Compute(ctx *fallback.OpKernelContext) (err error) {
 		return p.checkOrder()
 	}
 	return nil
+}
+
+func reshapedShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	rank := c.Input(2).Dim(0)
+	return []opmeta.Fact{opmeta.Shaped(c.Input(0).Dim(0), rank), opmeta.Shaped(rank)}
 }
 
 func reshape(ctx *fallback.OpKernelContext) error {

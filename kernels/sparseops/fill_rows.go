@@ -14,9 +14,13 @@ import (
 func init() {
 	const value, indicator, reverse = "default_value: T", "empty_row_indicator: bool", "reverse_index_map: int64"
 	kernelkit.DefineFunc(opmeta.Op("SparseFillEmptyRows").Input("indices: int64", "values: T", "dense_shape: int64", value).
-		Output("output_indices: int64", "output_values: T", indicator, reverse).Attr("T: type"), fillSparseRows)
+		Output("output_indices: int64", "output_values: T", indicator, reverse).Attr("T: type").Shapes(filledShapes), fillSparseRows)
 	kernelkit.DefineFunc(opmeta.Op("RaggedFillEmptyRows").Input("value_rowids: int64", "values: T", "nrows: int64", value).
 		Output("output_value_rowids: int64", "output_values: T", indicator, reverse).Attr("T: type"), fillRaggedRows)
+}
+
+func filledShapes(c *opmeta.ShapeContext) []opmeta.Fact {
+	return []opmeta.Fact{opmeta.Shaped(opmeta.Unknown, c.Input(0).Dim(1)), opmeta.OfRank(1), opmeta.OfRank(1), opmeta.OfRank(1)}
 }
 
 func fillSparseRows(ctx *fallback.OpKernelContext) error {

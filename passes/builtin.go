@@ -66,6 +66,8 @@ var fusionPasses = []builtin{
 	{name: "fuse-softmaxes", run: fuse.Softmaxes, summary: "Make one op of each spelled-out softmax"},
 	{name: "fuse-attention", run: fuse.Attention, summary: "Make one op of each scaled dot-product attention",
 		after: []string{"fuse-softmaxes"}},
+	{name: "append-keys", run: fuse.AppendedKeys, summary: "Let attention read a cache and a new token's keys without joining them",
+		after: []string{"fuse-attention", "update-caches"}}, // Nothing else then reads the concatenation.
 	{name: "fuse-cells", run: fuse.Cells, summary: "Make one op of the gates of each LSTM and GRU"},
 	{name: "fuse-products", run: fuse.Products,
 		summary: "Give convolutions and dense layers with constant weights ops that take an epilogue",

@@ -105,6 +105,27 @@ func TestCachesAreNotCutOutAgain(t *testing.T) {
 		example{"a part's size from the other end", "ConcatV2 StridedSlice", func(m *model) value { return cut(m, joined(m), 1, 0, 1) }})
 }
 
+func TestAttentionReadsACacheWhereItLies(t *testing.T) {
+	attend := func(m *model, appended int) (result, keys value) {
+		joined := func() value { return m.concat(2, m.input(2, 3, -5, 8), m.input(2, 3, appended, 8)) }
+		keys = joined()
+		weights := m.Op("Softmax", m.With("adj_y", true).Op("BatchMatMulV2", m.input(2, 3, 1, 8), keys))
+		return m.Op("BatchMatMulV2", weights, joined()), keys
+	}
+	fires(t, "append-keys", example{"one new token", "_Attention", func(m *model) value {
+		result, _ := attend(m, 1)
+		return result
+	}})
+	holdsBack(t, "append-keys",
+		example{"many new tokens", "2*ConcatV2 _Attention", func(m *model) value {
+			result, _ := attend(m, 9)
+			return result
+		}},
+		example{"the joined keys have another reader", "AddV2 2*ConcatV2 _Attention", func(m *model) value {
+			return m.add(attend(m, 1))
+		}})
+}
+
 func TestATiedEmbeddingIsPacked(t *testing.T) {
 	fires(t, "fuse-products", example{"a batch of one", "_MatMul", func(m *model) value {
 		return m.With("adj_y", true).Op("BatchMatMulV2", m.input(-2, 3, 8), m.weights(1, 50, 8))
@@ -153,6 +174,54 @@ func TestFuseSparseEmbeddings(t *testing.T) {
 		example{"mean", "_SparseEmbedding", lookUp("Mean", 1, 2, 3, 4, -5)},
 		example{"root", "_SparseEmbedding", lookUp("SqrtN", 1, 2, 3, 4, 5)},
 		example{"an id past the table fails", "_SparseEmbedding", lookUp("Sum", 1, 9, 3, 4, 5)})
+}
+
+func TestFuseWeightedSparseEmbeddings(t *testing.T) {
+	lookUp := func(combiner string, prunesWeights bool) func(m *model) value {
+		return func(m *model) value {
+			points, _ := tensor.FromSlice([]int64{3, 0, 0, 0, 0, 1, 2, 0, 3, 1, 4, 0}, 6, 2)
+			indices, ids := m.argument(points, tensor.Partial(-1, 2)), m.argument(tensor.Vector[int64](1, 8, 8, 3, -1, 0), tensor.Partial(-1))
+			weights := m.argument(tensor.Vector[float32](0.5, 2, 3, -1, 4, 1e-30), tensor.Partial(-1))
+			prune := func(condition value) {
+				kept := m.Op("Reshape", m.Op("Where", condition), m.ints(-1))
+				for _, part := range []*value{&indices, &ids, &weights} {
+					*part = m.Op("GatherV2", *part, kept, m.int(0))
+				}
+			}
+			number := func(x float32) value { return m.Const(tensor.Scalar(x)) }
+			zero, shape := m.Const(tensor.Scalar[int64](0)), m.argument(tensor.Vector[int64](5, 2), tensor.Partial(2))
+			matrix := m.Node("SparseReshape", indices, shape, m.Const(tensor.Vector[int64](-1, 2)))
+			indices, shape = matrix.Output(0), matrix.Output(1)
+			prune(m.Op("LogicalAnd", m.Op("GreaterEqual", ids, zero), m.Op("Fill", m.Op("Shape", weights), m.Const(tensor.Scalar(true)))))
+			if prunesWeights {
+				prune(m.Op("Greater", weights, number(0)))
+			}
+			filled := m.Node("SparseFillEmptyRows", indices, ids, shape, zero)
+			column := m.Op("Reshape", m.Node("SparseFillEmptyRows", indices, weights, shape, number(1)).Output(1), m.ints(-1, 1))
+			unique := m.Node("Unique", filled.Output(1))
+			rows := m.With("begin_mask", 1).With("end_mask", 1).With("shrink_axis_mask", 2).
+				Op("StridedSlice", filled.Output(0), m.ints(0, 0), m.ints(0, 1), m.ints(1, 1))
+			embeddings := m.Op("GatherV2", m.Op("GatherV2", m.weights(9, 4), unique.Output(0), m.int(0)), unique.Output(1), m.int(0))
+			combined := m.Op("SegmentSum", m.Op("Mul", embeddings, column), rows)
+			switch combiner {
+			case "Mean":
+				combined = m.Op("DivNoNan", combined, m.Op("SegmentSum", column, rows))
+			case "SqrtN":
+				combined = m.Op("DivNoNan", combined, m.Op("Sqrt", m.Op("SegmentSum", m.Op("Pow", column, number(2)), rows)))
+			}
+			isEmpty := m.Op("Tile", m.Op("Reshape", filled.Output(2), m.ints(-1, 1)), m.ints(1, 4))
+			return m.Op("Select", isEmpty, m.Op("ZerosLike", combined), combined)
+		}
+	}
+	fires(t, "fuse-sparse-embeddings",
+		example{"sum", "SparseReshape _SparseEmbedding", lookUp("Sum", false)},
+		example{"mean", "SparseReshape _SparseEmbedding", lookUp("Mean", true)},
+		example{"root", "SparseReshape _SparseEmbedding", lookUp("SqrtN", true)})
+	for _, other := range []func(*model) value{lookUp("Sum", true), lookUp("Mean", false)} {
+		m := newModel(t)
+		m.result(other(m))
+		assert.NotContains(t, outline(m.optimised(t, m.build())), "_SparseEmbedding")
+	}
 }
 
 func TestMergeLikeBranches(t *testing.T) {

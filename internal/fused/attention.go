@@ -25,7 +25,7 @@ type Attention struct {
 	// HeadsFirst means [batch, heads, positions, depth], and otherwise the positions come before the heads.
 	HeadsFirst       bool `attr:"heads_first"`
 	OutputHeadsFirst bool `attr:"output_heads_first"`
-	// Steps names the [ScoreStep] values that are applied in turn. Their operands are the last inputs, and each
+	// Steps names the [ScoreStep] values that are applied in turn. Their operands follow the mask, and each
 	// broadcasts as the mask does.
 	Steps        []string       `attr:"steps"`
 	OperandTypes []tensor.DType `attr:"Toperands"`
@@ -37,6 +37,16 @@ type Attention struct {
 	StrictOperands bool `attr:"strict_operands"`
 	// ZeroesNaN makes the weights 0 where the softmax gives NaN, as it does for a row that is all -Inf.
 	ZeroesNaN bool `attr:"zeroes_nan"`
+	// HasAppended adds two inputs after all others: more keys and as many values, which follow the first along the positions.
+	HasAppended bool `attr:"num_appended,count"`
+}
+
+// EndOfOperands returns the position after the last operand of the steps, among that many inputs.
+func (a Attention) EndOfOperands(inputs int) int {
+	if a.HasAppended {
+		return inputs - 2
+	}
+	return inputs
 }
 
 // FirstOperandInput returns the position of the first operand of the steps.
@@ -77,15 +87,16 @@ func OperandTypesOf(step ScoreStep) ([]tensor.DType, bool) {
 
 func init() {
 	opmeta.Register(opmeta.Op(OpAttention).
-		Input("query: float", "key: float", "value: float", "mask: num_masks * float", "operands: Toperands").Output("output: float").
-		Attr("num_masks: int >= 0 = 0", "scale: float = 1", "heads_first: bool = false", "output_heads_first: bool = false").
+		Input("query: float", "key: float", "value: float", "mask: num_masks * float", "operands: Toperands").
+		Input("appended_key: num_appended * float", "appended_value: num_appended * float").Output("output: float").
+		Attr("num_masks: int >= 0 = 0", "num_appended: int >= 0 = 0", "scale: float = 1", "heads_first: bool = false", "output_heads_first: bool = false").
 		Attr("steps: list(string) = []", "Toperands: list({float, bool}) >= 0 = []").
 		Attr("strict_keys: bool = false", "strict_values: bool = false", "strict_operands: bool = false", "zeroes_nan: bool = false").
 		Shape(shapeOf(Attention.shape)).Cost(attentionCost))
 }
 
-// axes returns the axes of the heads and of the positions in query, key and value.
-func (a Attention) axes() (heads, positions int) {
+// Axes returns the axes of the heads and of the positions in query, key and value.
+func (a Attention) Axes() (heads, positions int) {
 	if a.HeadsFirst {
 		return 1, 2
 	}
@@ -102,9 +113,9 @@ func (a Attention) shape(c *opmeta.ShapeContext) opmeta.Fact {
 	across := func(axis int) opmeta.Dim {
 		return c.BroadcastDims(c.BroadcastDims(query.Dim(axis), key.Dim(axis)), value.Dim(axis))
 	}
-	heads, positions := a.axes()
+	heads, positions := a.Axes()
 	rows := opmeta.Shaped(across(0), across(heads), query.Dim(positions), opmeta.Known(1))
-	for _, operand := range c.Inputs[MaskInput:] {
+	for _, operand := range c.Inputs[MaskInput:a.EndOfOperands(len(c.Inputs))] {
 		rows = c.Broadcast(rows, operand)
 	}
 	if a.OutputHeadsFirst {
@@ -115,7 +126,7 @@ func (a Attention) shape(c *opmeta.ShapeContext) opmeta.Fact {
 
 func attentionCost(c *opmeta.CostContext) opmeta.Cost {
 	a, _ := Read[Attention](c.Attrs) // Any layout will do for a node that is malformed.
-	_, positions := a.axes()
+	_, positions := a.Axes()
 	keys := c.Inputs[KeyInput].Dim(positions)
 	return opmeta.Cost{Operations: 2 * keys * (c.Inputs[QueryInput].Len() + c.Outputs[0].Len()), Bytes: c.Traffic()}
 }

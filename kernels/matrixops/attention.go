@@ -20,7 +20,8 @@ type attention struct {
 	fused.Attention
 	kernels *matrix.Kernels
 	// steps includes the mask, as the first.
-	steps []fused.ScoreStep
+	steps   []fused.ScoreStep
+	isExact bool
 }
 
 func newAttention(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
@@ -42,94 +43,11 @@ func newAttention(c *fallback.OpKernelConstruction) (fallback.OpKernel, error) {
 	if !slices.Equal(operandTypes, op.OperandTypes) {
 		return nil, status.Errorf(status.InvalidArgument, "the steps %q take operands of types %v, not %v", op.Steps, operandTypes, op.OperandTypes)
 	}
-	k := &attention{Attention: op, kernels: matrix.For(kernelkit.Table(c)), steps: op.Steps}
+	k := &attention{Attention: op, kernels: matrix.For(kernelkit.Table(c)), steps: op.Steps, isExact: c.ExactMath()}
 	if op.HasMask {
 		k.steps = append([]fused.ScoreStep{fused.AddStep}, op.Steps...)
 	}
 	return k, nil
-}
-
-// heads is a tensor seen as a matrix for each batch entry and head.
-type heads struct {
-	tensor                             *tensor.Tensor
-	batch, count, rows, cols           int
-	batchStride, headStride, rowStride int
-}
-
-// viewHeads takes a tensor of rank 4 at most.
-func viewHeads(t *tensor.Tensor, headsFirst bool) heads {
-	shape := [4]int{1, 1, 1, 1}
-	copy(shape[4-t.Rank():], t.Shape())
-	h := heads{
-		tensor: t, batch: shape[0], count: shape[1], rows: shape[2], cols: shape[3],
-		batchStride: shape[1] * shape[2] * shape[3], headStride: shape[2] * shape[3], rowStride: shape[3],
-	}
-	if !headsFirst {
-		h.count, h.rows = h.rows, h.count
-		h.headStride = shape[3]
-		h.rowStride = shape[2] * shape[3]
-	}
-	if h.rows == 1 {
-		h.rowStride = 0 // so that it can be broadcast
-	}
-	return h
-}
-
-// offset returns where a row of one head's matrix starts. A dimension of size 1 broadcasts.
-func (h *heads) offset(batch, head, row int) int {
-	return min(batch%h.batch*h.batchStride+head%h.count*h.headStride+row*h.rowStride, h.tensor.Len())
-}
-
-// matrix returns one head's matrix from a row on.
-func (h *heads) matrix(batch, head, row int) gemm.Matrix {
-	data := tensor.Flat[float32](h.tensor)[h.offset(batch, head, row):]
-	return gemm.Matrix{Data: data, Rows: h.rows, Cols: h.cols, RowStride: h.rowStride, ColStride: 1}
-}
-
-// broadcastSize returns the size to which two sizes broadcast, or -1.
-func broadcastSize(a, b int) int {
-	switch {
-	case a == 1:
-		return b
-	case b == 1 || b == a:
-		return a
-	}
-	return -1
-}
-
-// view sizes the job, and reports whether the inputs suit each other.
-func (j *attentionJob) view(inputs []*tensor.Tensor) bool {
-	for i, input := range inputs {
-		if input.Rank() > 4 || i <= fused.ValueInput && input.Rank() < 4 {
-			return false
-		}
-	}
-	j.query = viewHeads(inputs[fused.QueryInput], j.HeadsFirst)
-	j.key = viewHeads(inputs[fused.KeyInput], j.HeadsFirst)
-	j.value = viewHeads(inputs[fused.ValueInput], j.HeadsFirst)
-	if j.query.cols != j.key.cols || j.StrictKeys && (j.query.batch != j.key.batch || j.query.count != j.key.count) {
-		return false
-	}
-	j.batch = broadcastSize(j.query.batch, j.key.batch)
-	j.count = broadcastSize(j.query.count, j.key.count)
-	scores := [...]int{j.batch, j.count, j.query.rows, j.key.rows}
-	for _, input := range inputs[fused.MaskInput:] {
-		operand := viewHeads(input, true)
-		j.operands = append(j.operands, operand)
-		j.batch = broadcastSize(j.batch, operand.batch)
-		j.count = broadcastSize(j.count, operand.count)
-		j.query.rows = broadcastSize(j.query.rows, operand.rows)
-		j.key.rows = broadcastSize(j.key.rows, operand.cols)
-	}
-	if j.StrictOperands && scores != [...]int{j.batch, j.count, j.query.rows, j.key.rows} {
-		return false
-	}
-	if j.StrictValues && (j.value.batch != j.batch || j.value.count != j.count) {
-		return false
-	}
-	j.batch = broadcastSize(j.batch, j.value.batch)
-	j.count = broadcastSize(j.count, j.value.count)
-	return min(j.batch, j.count, j.query.rows) >= 0 && j.key.rows == j.value.rows
 }
 
 // fewQueries is the count up to which reading keys and values where they lie beats packing them.
@@ -145,7 +63,7 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 		return status.Errorf(status.InvalidArgument, "query %s, key %s, value %s and the masks do not suit each other",
 			ctx.Input(fused.QueryInput).Shape(), ctx.Input(fused.KeyInput).Shape(), ctx.Input(fused.ValueInput).Shape())
 	}
-	queries, keys := j.query.rows, j.key.rows
+	queries, keys := j.query.rows, j.keys
 	shape := tensor.Shape{j.batch, queries, j.count, j.value.cols}
 	if k.OutputHeadsFirst {
 		shape[1], shape[2] = j.count, queries
@@ -167,11 +85,12 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 	if queries > fewQueries || !gemm.ReadsInPlace(k.kernels, j.value.matrix(0, 0, 0), queries) {
 		j.valuesLen = gemm.PackedLen(k.kernels, keys, j.value.cols)
 	}
+	j.filled = j.findFilled()
 	const softmaxDepth = 16 // what a score's softmax costs, in multiply-adds
 	depth := j.key.cols + j.value.cols
 	ctx.CountFlops(2 * int64(j.batch*j.count*queries) * int64(keys) * int64(depth))
 	tasks := j.batch * j.count * j.split.Blocks
-	cost := 2 * float64(max(j.split.BlockRows(), fewQueries)*keys) * float64(depth+softmaxDepth) / k.kernels.FlopsPerNanosecond
+	cost := 2 * float64(max(j.split.BlockRows(), fewQueries)*(j.filled+j.newKey.rows)) * float64(depth+softmaxDepth) / k.kernels.FlopsPerNanosecond
 	if j.memory, err = gemm.NewWorkerMemory(ctx, j.keysLen+j.valuesLen+j.split.BlockRows()*k.kernels.Padded(keys)); err != nil {
 		return err
 	}
@@ -181,9 +100,13 @@ func (k *attention) Compute(ctx *fallback.OpKernelContext) error {
 type attentionJob struct {
 	*attention
 	query, key, value, out heads
-	operands               []heads
-	batch, count           int
-	split                  gemm.Split
+	// newKey and newValue have no rows unless some are appended.
+	newKey, newValue   heads
+	operands           []heads
+	batch, count, keys int
+	// filled counts the rows of key before those that seem to be the empty part of a cache.
+	filled int
+	split  gemm.Split
 	// memory holds a head's packed keys and values, and then a block of scores. A length is 0 for what is read
 	// where it lies.
 	memory             gemm.WorkerMemory
@@ -204,7 +127,7 @@ func (j attentionJob) Run(worker, lo, hi int) {
 	memory := j.memory.Of(worker)
 	keys := gemm.NewWeights(k, memory[:j.keysLen], j.key.cols, j.key.rows)
 	values := gemm.NewWeights(k, memory[j.keysLen:][:j.valuesLen], j.key.rows, j.value.cols)
-	scores := scoreBlock{values: memory[j.keysLen+j.valuesLen:], cols: j.key.rows, stride: k.Padded(j.key.rows)}
+	scores := scoreBlock{values: memory[j.keysLen+j.valuesLen:], cols: j.keys, stride: k.Padded(j.keys)}
 	for task := lo; task < hi; task++ {
 		index := task / j.split.Blocks
 		first, end := j.split.Block(task % j.split.Blocks)
@@ -221,36 +144,51 @@ func (j attentionJob) Run(worker, lo, hi int) {
 		} else if isNewHead {
 			values.Fill(value, nil)
 		}
-		j.score(&scores, key, &keys)
+		used := j.filled
+		j.score(&scores, key, &keys, used)
+		if used < key.Rows && !j.masksUnfilled(&scores) {
+			used = key.Rows
+			j.score(&scores, key, &keys, used)
+		}
 		j.normalise(&scores)
-		j.mix(&scores, &values)
+		j.mix(&scores, values.Rows(0, used))
 	}
 }
 
-// score multiplies the block's queries by the keys.
-func (j *attentionJob) score(scores *scoreBlock, key gemm.Matrix, packed *gemm.Weights) {
+// score multiplies the block's queries by the first keys and the appended ones, and applies the steps. Other keys count as zeros.
+func (j *attentionJob) score(scores *scoreBlock, key gemm.Matrix, packed *gemm.Weights, used int) {
+	vector := j.kernels.Vector
 	query := j.query.matrix(scores.batch, scores.head, scores.first)
+	queryRow := func(i int) []float32 { return query.Data[i*query.RowStride:][:query.Cols] }
 	if j.query.rows > fewQueries {
 		product := gemm.Product{A: query.Data, AStride: query.RowStride, Rows: scores.rows, B: *packed, C: scores.values, CStride: scores.stride}
 		product.RunSerial()
-		return
+	} else {
+		for i := range scores.rows {
+			vector.DotRows(scores.row(i)[:used], key.Data, queryRow(i), key.RowStride)
+			clear(scores.row(i)[used:])
+		}
 	}
-	for i := range scores.rows {
-		j.kernels.Vector.DotRows(scores.row(i), key.Data, query.Data[i*query.RowStride:][:query.Cols], key.RowStride)
+	if j.newKey.rows > 0 {
+		appended := j.newKey.matrix(scores.batch, scores.head, 0)
+		for i := range scores.rows {
+			vector.DotRows(scores.row(i)[key.Rows:], appended.Data, queryRow(i), appended.RowStride)
+		}
+	}
+	if len(j.steps) > 0 {
+		whole := scores.values[:(scores.rows-1)*scores.stride+scores.cols]
+		vector.Mul.VectorScalar(whole, whole, j.Scale)
+		j.applySteps(scores)
 	}
 }
 
-// normalise turns products into weights.
+// normalise turns scores into weights.
 func (j *attentionJob) normalise(scores *scoreBlock) {
-	vector := j.kernels.Vector
 	scale := j.Scale
 	if len(j.steps) > 0 {
-		whole := scores.values[:(scores.rows-1)*scores.stride+scores.cols]
-		vector.Mul.VectorScalar(whole, whole, scale)
 		scale = 1
-		j.applySteps(scores)
 	}
-	vector.Softmax(scores.values, scores.values, scores.rows, scores.cols, scores.stride, scale)
+	j.kernels.Vector.Softmax(scores.values, scores.values, scores.rows, scores.cols, scores.stride, scale)
 	for i := 0; j.ZeroesNaN && i < scores.rows; i++ {
 		// One NaN in a softmax makes its sum, and so all of it, NaN.
 		if row := scores.row(i); row[0] != row[0] {
@@ -260,8 +198,14 @@ func (j *attentionJob) normalise(scores *scoreBlock) {
 }
 
 // mix multiplies the weights by the values.
-func (j *attentionJob) mix(weights *scoreBlock, values *gemm.Weights) {
+func (j *attentionJob) mix(weights *scoreBlock, values gemm.Weights) {
 	out := j.out.matrix(weights.batch, weights.head, weights.first)
-	product := gemm.Product{A: weights.values, AStride: weights.stride, Rows: weights.rows, B: *values, C: out.Data, CStride: out.RowStride}
+	product := gemm.Product{A: weights.values, AStride: weights.stride, Rows: weights.rows, B: values, C: out.Data, CStride: out.RowStride}
 	product.RunSerial()
+	for n := range j.newValue.rows {
+		appended := j.newValue.matrix(weights.batch, weights.head, n).Data[:out.Cols]
+		for i := range weights.rows {
+			j.kernels.Vector.Axpy(out.Data[i*out.RowStride:][:out.Cols], appended, weights.row(i)[j.key.rows+n])
+		}
+	}
 }

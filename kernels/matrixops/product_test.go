@@ -10,8 +10,6 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
-	"github.com/kfrt/kfrt/fallback"
-	"github.com/kfrt/kfrt/hostctx"
 	"github.com/kfrt/kfrt/internal/matrix"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kerneltest"
@@ -40,8 +38,8 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 func TestExactMathKeepsProductsPlain(t *testing.T) {
 	const rows, depth, cols = 32, 256, 256
 	a, b := random(1, rows, depth), random(2, depth, cols)
-	whole := kerneltest.Op("MatMul", a, b).Constant(1).In(&fallback.Environment{Host: hostctx.Default(), ExactMath: true}).Run(t)[0]
-	plain := kerneltest.Op("MatMul", a, b).Run(t)[0]
+	whole := kerneltest.Op("MatMul", a, b).Constant(1).In(exactMath(t)).Run(t)[0]
+	plain := kerneltest.Op("MatMul", a, b).In(exactMath(t)).Run(t)[0]
 	assert.Equal(t, tensor.Flat[float32](plain), tensor.Flat[float32](whole))
 }
 

@@ -13,6 +13,13 @@ import (
 	"github.com/kfrt/kfrt/tensor"
 )
 
+func exactMath(t *testing.T) *fallback.Environment {
+	host, err := hostctx.New(hostctx.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, host.Close()) })
+	return &fallback.Environment{Host: host, ExactMath: true}
+}
+
 // How products and convolutions are cut depends on the threads and on the load. The bits must not.
 func TestTheBitsDoNotDependOnTheThreads(t *testing.T) {
 	var environments []*fallback.Environment

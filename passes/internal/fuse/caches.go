@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kfrt/kfrt/graph"
+	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 )
@@ -86,4 +87,40 @@ func endPartOf(r *rewrite.Rewriter, concat *graph.Node, axis int, isFirst bool, 
 		part = parts[0]
 	}
 	return part, r.Of(part).SameShape(want)
+}
+
+// AppendedKeys lets the attention of a few queries read a cache and the new keys and values where they lie, if it is all that
+// needs them joined.
+var AppendedKeys = atEach(func(r *rewrite.Rewriter, n *graph.Node) {
+	const fewKeys = 4 // Each appended key is a call of a vector routine.
+	op, ok := read[fused.Attention](n, fused.OpAttention)
+	if !ok || op.HasAppended {
+		return
+	}
+	_, positions := op.Axes()
+	cachedKeys, newKeys, areKeysJoined := twoPartsOf(r, n.Input(fused.KeyInput), positions)
+	cachedValues, newValues, areValuesJoined := twoPartsOf(r, n.Input(fused.ValueInput), positions)
+	if !areKeysJoined || !areValuesJoined {
+		return
+	}
+	count, isKnown := r.Of(newKeys).Dim(positions).Value()
+	if !isKnown || count > fewKeys || !r.Of(newValues).Dim(positions).Is(count) {
+		return
+	}
+	inputs := append(slices.Clone(n.Inputs()), newKeys, newValues)
+	inputs[fused.KeyInput], inputs[fused.ValueInput] = cachedKeys, cachedValues
+	op.HasAppended = true
+	rewrite.Replace(n, fused.OpAttention, fused.Attrs(op), inputs...)
+}, fused.OpAttention)
+
+// twoPartsOf takes apart a private concatenation of two tensors of rank 4 along an axis.
+func twoPartsOf(r *rewrite.Rewriter, value graph.Output, axis int) (first, second graph.Output, ok bool) {
+	concat := value.Node
+	if !concat.Is("ConcatV2") || concat.NumInputs() != 3 || !rewrite.IsPrivate(value) || rewrite.HasControlEdges(concat) {
+		return first, second, false
+	}
+	first, second = concat.Input(0), concat.Input(1)
+	along, ok := r.Of(concat.Input(2)).Int()
+	return first, second, ok && (along == axis || along == axis-4) && r.Of(first).Rank() == 4 && r.Of(second).Rank() == 4 &&
+		!first.IsRef() && !second.IsRef()
 }

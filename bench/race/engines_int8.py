@@ -1,4 +1,4 @@
-"""Quantises a workload for the int8 peers, and keeps one of them ready on it: engines_int8.py PEER FOLDER THREADS.
+"""Keeps one int8 peer ready on one workload: engines_int8.py PEER FOLDER THREADS.
 
 It times a round of calls for each line on standard input, as engines.py does.
 """
@@ -8,74 +8,83 @@ from __future__ import annotations
 import json
 import statistics
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from engines import Arrays, time_round
+from engines import onnx_graph, time_round
+from greedy import Arrays, Graph, greedy_search
 
 # Each peer's file, in a workload's folder `int8`.
-PEERS = {"onnxruntime-dynamic": "dynamic.onnx", "onnxruntime-static": "static.onnx", "openvino": "nncf.xml"}
-ONNX_FLOAT = 1
+PEERS = {
+    "onnxruntime-dynamic": "dynamic.onnx",
+    "onnxruntime-static": "static.onnx",
+    "openvino": "nncf.xml",
+    "tflite-dynamic": "dynamic.tflite",
+    "tflite-static": "static.tflite",
+}
+Call = Callable[[Arrays], np.ndarray]
 
 
-def feeds(inputs: Arrays) -> Arrays:
+def float_model(folder: Path) -> Path:
+    return folder / ("optimum/model.onnx" if (folder / "optimum").exists() else "model.onnx")
+
+
+def onnx_names(inputs: Arrays) -> Arrays:
     return {f"{name}:0": value for name, value in inputs.items()}
 
 
-def load(file: Path, threads: int) -> Callable[[Arrays], np.ndarray]:
-    if file.suffix == ".xml":
-        import openvino
+def openvino_graph(file: Path, threads: int) -> Graph:
+    import openvino
 
-        settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
-        request = openvino.Core().compile_model(file, "CPU", settings).create_infer_request()
-        return lambda values: request.infer(values, share_inputs=True, share_outputs=True)[0]
-    import onnxruntime
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    model = openvino.Core().compile_model(file, "CPU", settings)
+    request, outputs = model.create_infer_request(), [slot.any_name for slot in model.outputs]
+    shapes = {slot.any_name: [axis.min_length for axis in slot.partial_shape] for slot in model.inputs}
+    # A cache comes back as the next call's input, and so must not lie in the request's own memory.
+    shares = len(outputs) == 1
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return lambda values: session.run(None, values)[0]
+    def run(values: Arrays) -> Arrays:
+        return dict(zip(outputs, request.infer(values, share_inputs=True, share_outputs=shares).to_tuple()))
+
+    return Graph(shapes, run)
 
 
-def quantize(peer: str, source: Path, target: Path, samples: list[Arrays]) -> None:
-    """Each peer is used as its manual advises: weights by channel, and in 7 bits where 8 could saturate."""
-    calls = [feeds(sample) for sample in samples]
-    if peer == "openvino":
-        import nncf
-        import openvino
+def tflite_call(file: Path, threads: int) -> Call:
+    """LiteRT is TFLite's present name, and has newer 8-bit kernels than TensorFlow 2.19.1."""
+    from ai_edge_litert.interpreter import Interpreter
 
-        model = openvino.Core().read_model(source)
-        attentions = sum(op.get_type_name() == "Softmax" for op in model.get_ops())
-        kind = nncf.ModelType.TRANSFORMER if attentions > 1 else None
-        openvino.save_model(nncf.quantize(model, nncf.Dataset(calls), subset_size=len(calls), model_type=kind), target, False)
-        return
-    from onnxruntime import quantization
+    lite: Any = Interpreter(str(file), num_threads=threads)
+    slots = {name: slot["index"] for name, slot in lite.get_signature_runner().get_input_details().items()}
+    lite.allocate_tensors()
+    output = lite.get_output_details()[0]["index"]
 
-    settings: dict[str, Any] = {"per_channel": True, "reduce_range": "vnni" not in Path("/proc/cpuinfo").read_text()}
-    with tempfile.TemporaryDirectory() as scratch:
-        prepared = Path(scratch, "prepared.onnx")
-        try:
-            quantization.quant_pre_process(source, prepared, auto_merge=True)
-        except Exception:  # Its symbolic shapes are optional, and fail in many ways on loops.
-            quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
-        if peer == "onnxruntime-dynamic":
-            extras = {"EnableSubgraph": True, "DefaultTensorType": ONNX_FLOAT}
-            quantization.quantize_dynamic(prepared, target, **settings, extra_options=extras)
-            return
-        pending = iter(calls)
-        reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(pending, None)})()
-        quantization.quantize_static(prepared, target, reader, activation_type=quantization.QuantType.QUInt8, **settings)
+    def call(inputs: Arrays) -> np.ndarray:
+        lite.reset_all_variables()
+        for name, value in inputs.items():
+            lite.set_tensor(slots[name], value)
+        lite.invoke()
+        return lite.get_tensor(output)
+
+    return call
+
+
+def load(folder: Path, file: Path, threads: int) -> Call:
+    if file.suffix == ".tflite":
+        return tflite_call(file, threads)
+    graph = (openvino_graph if file.suffix == ".xml" else onnx_graph)(file, threads)
+    if (folder / "optimum").exists():
+        return greedy_search(folder, {"model": graph})
+    return lambda inputs: next(iter(graph.run(onnx_names(inputs)).values()))
 
 
 def main() -> None:
     peer, folder, threads = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-    call = load(folder / "int8" / PEERS[peer], threads)
-    values = feeds(dict(np.load(folder / "inputs.npz")))
+    call = load(folder, folder / "int8" / PEERS[peer], threads)
+    inputs = dict(np.load(folder / "inputs.npz"))
     for line in sys.stdin:
-        times = time_round(lambda: call(values), float(line))
+        times = time_round(lambda: call(inputs), float(line))
         print(json.dumps({"median_ms": statistics.median(times) * 1e3}), flush=True)
 
 

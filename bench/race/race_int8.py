@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from engines_int8 import PEERS, feeds, load, quantize
+from engines_int8 import PEERS, float_model, load
+from quantizers import quantize
 from race import HOPELESS, Racer, median_interval
 from samples import PARTS, samples
 
@@ -53,17 +54,17 @@ def prepare_samples(folder: Path) -> None:
 
 def prepare_peers(folder: Path) -> None:
     def answers(file: Path) -> np.ndarray:
-        call = load(file, len(os.sched_getaffinity(0)))
-        return np.array([call(feeds(sample)).copy() for sample in stored(folder, "evaluation")])
+        call = load(folder, file, len(os.sched_getaffinity(0)))
+        return np.array([call(sample).copy() for sample in stored(folder, "evaluation")])
 
     missing = [peer for peer in PEERS if not any((folder / "int8").glob(f"{peer}.*"))]
-    if not missing or not (folder / "model.onnx").exists():
+    if not missing:
         return
-    want = answers(folder / "model.onnx")
+    want = answers(float_model(folder))
     for peer in missing:
         file = folder / "int8" / PEERS[peer]
         try:
-            quantize(peer, folder / "model.onnx", file, stored(folder, "calibration"))
+            quantize(peer, folder)
             (folder / "int8" / f"{peer}.json").write_text(json.dumps(accuracy(answers(file), want)))
         except Exception as cause:  # Each quantiser has its own kinds.
             (folder / "int8" / f"{peer}.failed").write_text(str(cause))

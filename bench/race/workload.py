@@ -55,6 +55,17 @@ def as_onnx(workload: Workload) -> bytes:
     return model.SerializeToString()
 
 
+def tflite_converter(workload: Workload) -> Any:
+    root, fixed = tf.Module(), traced(workload, 0)
+    root.weights = list(fixed.variables)
+    return tf.lite.TFLiteConverter.from_concrete_functions([fixed], root)
+
+
+def built(builder: Callable[[], Workload]) -> Workload:
+    tf_keras.utils.set_random_seed(0)
+    return builder()
+
+
 def export(workload: Workload, folder: Path, forms: list[str]) -> None:
     root, fixed = tf.Module(), traced(workload, 0)
     root.weights = list(fixed.variables)
@@ -64,7 +75,7 @@ def export(workload: Workload, folder: Path, forms: list[str]) -> None:
         np.savez(folder / "want.npz", y=fixed(*map(tf.constant, workload.inputs.values()))["y"].numpy())
     converters: dict[str, Callable[[], bytes]] = {
         "frozen.pb": lambda: frozen(fixed).SerializeToString(),
-        "model.tflite": tf.lite.TFLiteConverter.from_concrete_functions([fixed], root).convert,
+        "model.tflite": lambda: tflite_converter(workload).convert(),
         "model.onnx": lambda: as_onnx(workload),
     }
     for form in forms:
@@ -83,6 +94,5 @@ def main(workloads: dict[str, Callable[[], Workload]]) -> None:
         folder = Path(sys.argv[1], name)
         missing = [form for form in forms if not any(folder.glob(f"{form}*"))]
         if missing or not (folder / "want.npz").exists():
-            tf_keras.utils.set_random_seed(0)
-            export(workloads[name](), folder, missing)
+            export(built(workloads[name]), folder, missing)
             print("built", name, flush=True)

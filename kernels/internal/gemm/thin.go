@@ -74,11 +74,7 @@ func (p *Product) sweep(lo, hi int) {
 	tile := matrix.Tile{A: p.A, Taps: OneTap, Depth: b.Depth, AStride: p.AStride, CStride: p.CStride, Clamp: p.Clamp(), Format: b.format}
 	for ; lo < hi; lo += tile.Count {
 		col, cols := b.Span(lo)
-		for tile.Count = 1; lo+tile.Count < hi; tile.Count++ {
-			if _, next := b.Span(lo + tile.Count); next != cols {
-				break
-			}
-		}
+		tile.Count = min(b.endOfEqualPanels(lo), hi) - lo
 		tile.B, tile.BStride = b.From(col, cols, 0)
 		tile.C = p.C[col:]
 		tile.Bias = p.BiasFrom(col)

@@ -95,6 +95,17 @@ func (w *Weights) Span(panel int) (first, cols int) {
 	return first, min(cols, w.Cols-first)
 }
 
+// endOfEqualPanels returns the first panel after one that may have another count of columns.
+func (w *Weights) endOfEqualPanels(panel int) int {
+	switch {
+	case panel < w.wide:
+		return w.wide
+	case panel < w.Panels-1 && w.Cols != w.Kernels.Padded(w.Cols):
+		return w.Panels - 1
+	}
+	return w.Panels
+}
+
 // From returns the memory of the panel with that span from a row on, and the stride between its rows.
 func (w *Weights) From(first, cols, row int) (data []float32, stride int) {
 	row += w.firstRow

@@ -131,12 +131,17 @@ func (t *tile) accumulate() {
 		w.startTap(tap)
 		m.AddInt(tap, tap, machine.Imm(8))
 		left := t.load("Depth")
-		if t.rows == 1 && m.ISA == machine.AVX2 {
+		isOneRowOnAVX2 := t.rows == 1 && m.ISA == machine.AVX2
+		if isOneRowOnAVX2 {
 			m.If(left, machine.GreaterEqual, machine.Imm(minHalvedDepth), func() { m.Scope(func() { w.halves(sets, left) }) })
 		}
 		if unroll > 1 {
 			m.While(left, machine.GreaterEqual, machine.Imm(unroll), func() {
-				w.steps(sets, unroll)
+				if isOneRowOnAVX2 {
+					w.twoSteps(sets)
+				} else {
+					w.steps(sets, unroll)
+				}
 				m.SubInt(left, left, machine.Imm(unroll))
 			})
 		}
@@ -202,17 +207,38 @@ func (w *depthWalk) halves(sets []machine.Vec, left machine.Reg) {
 	m.AndInt(left, left, machine.Imm(1))
 	m.MulInt(gap, half, w.bStride)
 	m.Set(steps, half)
-	bRow := m.Vec(w.width)
 	m.Repeat(steps, func() {
-		w.loadRow(bRow, machine.At(w.b, 0))
-		m.MulAdd(sets[0], bRow, machine.Splat(w.element(0, 0)), sets[0])
-		w.loadRow(bRow, machine.At(w.b, 0).Indexed(gap, 1))
-		m.MulAdd(sets[1], bRow, machine.Splat(w.element(0, 0).Indexed(half, floatBytes)), sets[1])
+		w.addRow(sets[0], w.element(0, 0), machine.At(w.b, 0))
+		w.addRow(sets[1], w.element(0, 0).Indexed(half, floatBytes), machine.At(w.b, 0).Indexed(gap, 1))
 		m.AddInt(w.b, w.b, w.bStride)
 		m.Advance(w.bases[0], machine.Imm(1))
 	})
 	m.AddInt(w.b, w.b, gap)
 	m.Advance(w.bases[0], half)
+}
+
+// addRow adds a multiple of a row of B to the sums. Such a product waits for B, and the fewer instructions it takes, the further
+// ahead a core loads.
+func (w *depthWalk) addRow(sums machine.Vec, factor, row machine.Mem) {
+	m := w.m
+	m.Scope(func() {
+		var bRow machine.Operand = row
+		if w.format != single {
+			widened := m.Vec(w.width)
+			w.loadRow(widened, row)
+			bRow = widened
+		}
+		m.MulAdd(sums, m.Load(1, machine.Splat(factor)), bRow, sums)
+	})
+}
+
+// twoSteps is steps for one row on AVX2.
+func (w *depthWalk) twoSteps(sets []machine.Vec) {
+	m := w.m
+	w.addRow(sets[0], w.element(0, 0), machine.At(w.b, 0))
+	w.addRow(sets[1], w.element(0, 1), machine.At(w.b, 0).Indexed(w.bStride, 1))
+	m.Address(w.b, machine.At(w.b, 0).Indexed(w.bStride, 2))
+	m.Advance(w.bases[0], machine.Imm(2))
 }
 
 func (w *depthWalk) loadRow(bRow machine.Vec, at machine.Mem) {

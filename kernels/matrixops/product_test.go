@@ -21,7 +21,7 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, size := range [][3]int{
 		{1, 1, 1}, {1, 130, 530}, {3, 9, 150}, {4, 7, 64}, {5, 0, 3}, {7, 33, 17}, {13, 5, 96}, {250, 6, 70}, {6, 2100, 5}, {0, 3, 2},
-		{27, 403, 141},
+		{27, 403, 141}, {23, 70, 901}, {9, 200, 330},
 	} {
 		rows, depth, cols := size[0], size[1], size[2]
 		a, b := random(1, rows, depth), random(2, depth, cols)

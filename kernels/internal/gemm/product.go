@@ -75,6 +75,12 @@ type productJob struct {
 func (j productJob) Run(_, lo, hi int) { j.product.runTasks(j.split, lo, hi) }
 
 func (p *Product) runTasks(split Split, lo, hi int) {
+	if group := p.shortGroup(); group > 1 && split.Blocks == 1 {
+		for ; lo < hi; lo += group {
+			p.sweep(lo, min(lo+group, hi))
+		}
+		return
+	}
 	for task := lo; task < hi; task++ {
 		block, panel := split.Task(task)
 		first, end := split.Block(block)

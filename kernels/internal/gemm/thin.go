@@ -88,7 +88,11 @@ func (p *Product) sweep(lo, hi int) {
 		if len(p.Bias) > 0 {
 			tile.BiasStep = cols
 		}
-		b.Kernels.Tiles(&tile, p.Rows)
+		if p.Rows <= thinRows {
+			b.Kernels.Tiles(&tile, p.Rows)
+		} else {
+			p.sweepInTiles(&tile)
+		}
 		p.Finish(b.Kernels, p.C[col:], p.Rows, tile.Count*cols, p.CStride)
 	}
 }

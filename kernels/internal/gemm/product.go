@@ -75,7 +75,7 @@ type productJob struct {
 func (j productJob) Run(_, lo, hi int) { j.product.runTasks(j.split, lo, hi) }
 
 func (p *Product) runTasks(split Split, lo, hi int) {
-	if group := p.shortGroup(); group > 1 && split.Blocks == 1 {
+	if group := p.shortGroup(); group >= minGroup && split.Blocks == 1 {
 		for ; lo < hi; lo += group {
 			p.sweep(lo, min(lo+group, hi))
 		}

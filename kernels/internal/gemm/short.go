@@ -8,6 +8,8 @@ const (
 	shortRows = 2*minSharedRows - 1
 	// groupFloats is the size of a group, which the later tiles find in the cache.
 	groupFloats = 16 << 10
+	// minGroup leaves deeper panels alone: they gain nothing, and threads would prefetch more of each other's.
+	minGroup = 4
 )
 
 // shortGroup returns how many panels make a group, or 0 unless the product is short.

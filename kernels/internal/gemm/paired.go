@@ -12,18 +12,18 @@ const minPairedRows = 24
 // a row takes as long as 12 columns, and cancelling the surplus as long as 8 steps along the depth.
 func repaysPairing(depth, cols int) bool { return 12/float64(cols)+8/float64(depth) < 0.2 }
 
-// Pairs reports whether a product with that many rows in all is to be paired.
-func (w *Weights) Pairs(rows int) bool {
+// pairs reports whether a product with that many rows in all is to be paired.
+func (w *Weights) pairs(rows int) bool {
 	return w.paired != nil && rows >= minPairedRows && w.paired() != nil
 }
 
-// Balance fills dst from a, which holds the rows of a block.
-func (p *Product) Balance(dst matrix.Balanced, a []float32) {
+// balance fills dst from a, which holds the rows of a block.
+func (p *Product) balance(dst matrix.Balanced, a []float32) {
 	p.B.Kernels.Balance(dst, a, p.AStride, p.CStride, p.B.paired().Counterweight)
 }
 
-// PairedBlock is [Product.Block] for rows that have been balanced.
-func (p *Product) PairedBlock(a []float32, balanced matrix.Balanced, row, panel int) {
+// pairedBlock is [Product.Block] for rows that have been balanced.
+func (p *Product) pairedBlock(a []float32, balanced matrix.Balanced, row, panel int) {
 	k, pairing, rows := p.B.Kernels, p.B.paired(), balanced.Len()
 	if !pairing.isPaired[panel] {
 		p.Block(a, row, rows, panel)
@@ -40,7 +40,7 @@ func (p *Product) PairedBlock(a []float32, balanced matrix.Balanced, row, panel 
 }
 
 func (p *Product) runPaired(ctx *fallback.OpKernelContext, split Split) error {
-	split = split.InWholeTiles()
+	split = split.inWholeTiles()
 	memory, err := NewWorkerMemory(ctx, matrix.BalancedLen(split.BlockRows(), p.B.Depth))
 	if err != nil {
 		return err
@@ -62,8 +62,8 @@ func (j pairedJob) Run(worker, lo, hi int) {
 		a := p.A[first*p.AStride:]
 		balanced := matrix.ViewBalanced(j.memory.Of(worker), end-first, p.B.Depth)
 		if j.memory.Claim(worker, block) {
-			p.Balance(balanced, a)
+			p.balance(balanced, a)
 		}
-		p.PairedBlock(a, balanced, first, panel)
+		p.pairedBlock(a, balanced, first, panel)
 	}
 }

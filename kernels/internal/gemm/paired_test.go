@@ -40,14 +40,14 @@ func multiplyInPairs(table *simd.Table, a, b Matrix) (c []float32, isPaired bool
 	k := matrix.For(table)
 	k.Pairs = true
 	p := Product{A: a.Data, Rows: a.Rows, AStride: a.Cols, B: Pack(k, b, nil), C: make([]float32, a.Rows*b.Cols), CStride: b.Cols}
-	if !p.B.Pairs(a.Rows) {
+	if !p.B.pairs(a.Rows) {
 		p.RunSerial()
 		return p.C, false
 	}
 	balanced := matrix.ViewBalanced(make([]float32, matrix.BalancedLen(a.Rows, a.Cols)), a.Rows, a.Cols)
-	p.Balance(balanced, a.Data)
+	p.balance(balanced, a.Data)
 	for panel := range p.B.Panels {
-		p.PairedBlock(a.Data, balanced, 0, panel)
+		p.pairedBlock(a.Data, balanced, 0, panel)
 	}
 	return p.C, true
 }

@@ -53,7 +53,7 @@ func (p *Product) Run(ctx *fallback.OpKernelContext) error {
 		return p.runThin(ctx)
 	}
 	split := NewSplit(p.Rows, p.B.Depth, p.B.Cols, p.B.Panels, Width(ctx, p.B.Kernels, p.Rows, p.B.Depth, p.B.Cols))
-	if p.B.Pairs(p.Rows) {
+	if p.B.pairs(p.Rows) {
 		return p.runPaired(ctx, split)
 	}
 	return fallback.Parallel(ctx, split.Tasks(), split.Cost(p.B.Kernels, p.B.Depth, p.B.Cols), productJob{*p, split})

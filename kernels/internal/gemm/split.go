@@ -84,8 +84,8 @@ func (s Split) BlockRows() int { return (s.tiles() + s.Blocks - 1) / s.Blocks <<
 
 func (s Split) tiles() int { return (s.Rows + 1<<s.tileShift - 1) >> s.tileShift }
 
-// InWholeTiles moves the edges of the blocks to those of paired tiles, of which a short one takes as long as a full one.
-func (s Split) InWholeTiles() Split {
+// inWholeTiles moves the edges of the blocks to those of paired tiles, of which a short one takes as long as a full one.
+func (s Split) inWholeTiles() Split {
 	s.tileShift = uint8(bits.TrailingZeros(matrix.PairedHeight))
 	s.Blocks = min(s.Blocks, s.tiles())
 	return s

@@ -76,7 +76,7 @@ func weightedCombination(r *rewrite.Rewriter, combined graph.Output) (c combinat
 	var distinct, places, weights, segments graph.Output
 	isColumn := func(value graph.Output) bool { return r.Of(value).Rank() == 2 && r.Of(value).Dim(1).Is(1) }
 	column := pattern.Op("Reshape", pattern.Capture(&weights), pattern.Any()).Where(isColumn)
-	rows := rowsOf(r, rowsOf(r, pattern.Capture(&c.table), pattern.Capture(&distinct)), pattern.Capture(&places))
+	rows := rowsOf(rowsOf(pattern.Capture(&c.table), pattern.Capture(&distinct)), pattern.Capture(&places))
 	sumOf := func(terms pattern.Pattern) pattern.Pattern {
 		return pattern.Op("SegmentSum", terms, pattern.Capture(&segments))
 	}

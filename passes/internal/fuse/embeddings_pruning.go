@@ -18,7 +18,7 @@ func (kept entries) beforePruning(r *rewrite.Rewriter, condition func(all entrie
 	places := kept.ids.Node.Input(1)
 	sourceOf := func(value graph.Output) (graph.Output, bool) {
 		var source graph.Output
-		isPruned := rowsOf(r, pattern.Capture(&source), is(places)).Matches(value)
+		isPruned := rowsOf(pattern.Capture(&source), is(places)).Matches(value)
 		return source, isPruned
 	}
 	var hasIndices, hasIDs bool
@@ -36,10 +36,8 @@ func is(want graph.Output) pattern.Pattern {
 }
 
 // rowsOf fits a plain look-up.
-func rowsOf(r *rewrite.Rewriter, table, indices pattern.Pattern) pattern.Pattern {
-	return pattern.Op("GatherV2", table, indices, holdsInts(r, 0)).Where(func(value graph.Output) bool {
-		return value.Node.Attr("batch_dims").GetI() == 0
-	})
+func rowsOf(table, indices pattern.Pattern) pattern.Pattern {
+	return pattern.Op("GatherV2", table, indices, pattern.Any()).Where(func(value graph.Output) bool { return rewrite.GathersRows(value.Node) })
 }
 
 func hasPositiveWeight(all entries) pattern.Pattern {

@@ -108,9 +108,5 @@ func isLookUp(r *rewrite.Rewriter, value graph.Output) bool {
 		isPlain := !join.Stacks && join.Activation.IsIdentity() && r.Of(n.Input(join.ScaleInput())).Dim(0).Is(0)
 		return isPlain && join.Parts() == 1 && len(join.Tables) == 1
 	}
-	if !n.Is("GatherV2") || n.Attr("batch_dims").GetI() != 0 || n.Input(1).DType() == tensor.Int16 {
-		return false
-	}
-	axis, known := r.Of(n.Input(2)).Int()
-	return known && axis == 0 && r.Of(n.Input(0)).Rank() == 2
+	return rewrite.GathersRows(n) && r.Of(n.Input(0)).Rank() == 2
 }

@@ -3,12 +3,10 @@ package quantize
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/kfrt/kfrt/graph"
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/qmatrix"
-	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/passes/internal/rewrite"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -19,15 +17,11 @@ const minTableRows, minTableCols = 4096, 16
 
 // isLargeLookup reports whether a node reads rows of a large constant matrix.
 func isLargeLookup(n *graph.Node) bool {
-	if !n.Is("GatherV2") || len(rewrite.FloatsOf(n.Input(0))) == 0 || n.Input(1).DType() == tensor.Int16 {
+	if !rewrite.GathersRows(n) || len(rewrite.FloatsOf(n.Input(0))) == 0 {
 		return false
 	}
-	table, axis := n.Input(0).Constant(), n.Input(2).Constant()
-	if table.Rank() != 2 || table.Dim(0) < minTableRows || table.Dim(1) < minTableCols || axis == nil {
-		return false
-	}
-	axes, ok := opmeta.IntsOf(axis)
-	return ok && slices.Equal(axes, []int{0}) && n.Attr("batch_dims").GetI() == 0
+	table := n.Input(0).Constant()
+	return table.Rank() == 2 && table.Dim(0) >= minTableRows && table.Dim(1) >= minTableCols
 }
 
 // roundTable returns an int8 table of [fused.Join], or nil if a value is not finite.

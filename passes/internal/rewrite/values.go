@@ -93,3 +93,12 @@ func IsChannelsLast(n *graph.Node) bool {
 	format := string(n.Attr("data_format").GetS())
 	return format == "" || format == "NHWC" || format == "NDHWC"
 }
+
+// GathersRows reports whether n is a plain look-up along the first axis, by 32-bit or 64-bit indices.
+func GathersRows(n *graph.Node) bool {
+	if !n.Is("GatherV2") || n.Attr("batch_dims").GetI() != 0 || n.Input(1).DType() == tensor.Int16 || n.Input(2).Constant() == nil {
+		return false
+	}
+	axes, ok := opmeta.IntsOf(n.Input(2).Constant())
+	return ok && slices.Equal(axes, []int{0})
+}

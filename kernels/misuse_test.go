@@ -223,6 +223,7 @@ func fusedCalls() []conformance.Call {
 			image, tensor.Shape{3, 3, 16, 1}, channels, channels, tensor.Shape{1, 1, 16, 16}, channels, channels),
 		call("_KfrtMatMul", attrs{"num_residuals": 1}, image, tensor.Shape{16, 16}, channels, channels, image),
 		call("_KfrtAttention", attrs{"num_masks": 1}, heads, heads, heads, tensor.Shape{2, 1, 5, 5}),
+		call("_KfrtAttention", attrs{"num_masks": 1, "num_appended": 1}, heads, heads, heads, tensor.Shape{2, 1, 5, 10}, heads, heads),
 		call("_KfrtSqueezeExcite", attrs{"gate": "Sigmoid"}, image, tensor.Shape{16, 4}, tensor.Shape{4}, tensor.Shape{4, 16}, channels),
 		call("_KfrtJoin", attrs{"Tparts": []tensor.DType{tensor.Float32}}, image, channels, channels),
 		call("_KfrtDenseStack", attrs{"N": 1, "activations": []string{"Relu"}, "alphas": []float32{0}}, image, tensor.Shape{16, 16}, channels, channels),

@@ -49,6 +49,9 @@ func foundShape(c *opmeta.ShapeContext) opmeta.Fact {
 func onTable(compute func(*fallback.OpKernelContext, *table) error) fallback.ComputeFunc {
 	return func(ctx *fallback.OpKernelContext) error {
 		t, err := fallback.HandleValue[*table](ctx.Input(0))
+		if err == nil && len(ctx.Inputs()) > 1 {
+			err = t.checkTupleText(ctx, ctx.Input(1))
+		}
 		if err != nil {
 			return err
 		}

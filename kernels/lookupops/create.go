@@ -106,7 +106,7 @@ func (k *tableMaker) Compute(ctx *fallback.OpKernelContext) error {
 		ctx.SetOutput(0, handle)
 		return nil
 	}
-	made, err := k.newTable(ctx.Inputs())
+	made, err := k.newTable(ctx)
 	if err != nil {
 		return err
 	}
@@ -126,13 +126,18 @@ func (k *tableMaker) Compute(ctx *fallback.OpKernelContext) error {
 	return nil
 }
 
-func (k *tableMaker) newTable(reservedKeys []*tensor.Tensor) (t *table, err error) {
+func (k *tableMaker) newTable(ctx *fallback.OpKernelContext) (t *table, err error) {
 	t = &table{layout: k.layout}
-	for _, key := range reservedKeys {
+	if t.kind == dense {
+		t.keyShape = slices.Clone(ctx.Input(0).Shape())
+	}
+	for _, key := range ctx.Inputs() {
+		if err := t.checkTupleText(ctx, key); err != nil {
+			return nil, err
+		}
 		t.reservedKeys = append(t.reservedKeys, key.Clone())
 	}
 	if t.kind == dense {
-		t.keyShape = t.reservedKeys[0].Shape()
 		err = checkReservedKeys(t.reservedKeys[0], t.reservedKeys[1:])
 	}
 	if err == nil && t.kind != static {

@@ -52,6 +52,21 @@ func (l *layout) checkDTypes(keys, values tensor.DType) error {
 	return nil
 }
 
+// checkTupleText bounds the text of keys of several strings. Each is copied into one, though the strings may share their bytes.
+func (l *layout) checkTupleText(ctx *fallback.OpKernelContext, keys *tensor.Tensor) error {
+	if len(l.keyShape) == 0 || keys.DType() != tensor.String {
+		return nil
+	}
+	limit := ctx.Limits().TensorBytes
+	room := limit
+	for _, part := range tensor.Flat[string](keys) {
+		if room -= len(part); room < 0 {
+			return status.Errorf(status.ResourceExhausted, "the text of the keys of table %q is over the limit of %d bytes", l.name, limit)
+		}
+	}
+	return nil
+}
+
 // appendValuesShape appends the shape of the values that go with keys.
 func (l *layout) appendValuesShape(dst tensor.Shape, keys *tensor.Tensor) (tensor.Shape, error) {
 	outer := keys.Rank() - len(l.keyShape)

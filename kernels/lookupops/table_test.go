@@ -3,6 +3,7 @@ package lookupops_test
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -109,6 +110,19 @@ func TestMisuseIsRefused(t *testing.T) {
 	mutable.op("LookupTableInsertV2", words, ids).Run(t)
 	mutable.op("LookupTableInsertV2", tensor.Vector("c"), tensor.Vector[int64](3)).ExpectError(t, status.ResourceExhausted)
 	mutable.op("InitializeTableV2", words, ids).ExpectError(t, status.InvalidArgument, "mutable")
+}
+
+func TestTupleKeysHeedTheLimit(t *testing.T) {
+	create := func(empty *tensor.Tensor) kerneltest.Call {
+		return kerneltest.Op("AnonymousMutableDenseHashTable", empty, tensor.Vector("deleted", ""))
+	}
+	h := newTable(t, create(tensor.Vector("", "")), tensor.String, tensor.Int64)
+	h.env.Limits.TensorBytes = 100
+	text := strings.Repeat("a", 60)
+	h.op("LookupTableFindV2", tensor.Vector(text, "b"), unknown).Expect(t, unknown)
+	h.op("LookupTableFindV2", tensor.Vector(text, text), unknown).ExpectError(t, status.ResourceExhausted, "100 bytes")
+	create(tensor.Vector(text, text)).Attr("key_dtype", tensor.String).Attr("value_dtype", tensor.Int64).In(h.env).
+		ExpectError(t, status.ResourceExhausted, "100 bytes")
 }
 
 func BenchmarkFind(b *testing.B) {

@@ -14,10 +14,9 @@ import (
 )
 
 func exactMath(t *testing.T) *fallback.Environment {
-	host, err := hostctx.New(hostctx.Options{})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, host.Close()) })
-	return &fallback.Environment{Host: host, ExactMath: true}
+	env := kerneltest.NewEnvironment(t)
+	env.ExactMath = true
+	return env
 }
 
 // How products and convolutions are cut depends on the threads and on the load. The bits must not.

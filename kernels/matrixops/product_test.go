@@ -21,7 +21,7 @@ func TestFusedProductEqualsItsFormula(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, size := range [][3]int{
 		{1, 1, 1}, {1, 130, 530}, {3, 9, 150}, {4, 7, 64}, {5, 0, 3}, {7, 33, 17}, {13, 5, 96}, {250, 6, 70}, {6, 2100, 5}, {0, 3, 2},
-		{27, 403, 141}, {23, 70, 901}, {9, 200, 330},
+		{27, 403, 173}, {23, 70, 901}, {9, 200, 330},
 	} {
 		rows, depth, cols := size[0], size[1], size[2]
 		a, b := random(1, rows, depth), random(2, depth, cols)
@@ -158,7 +158,7 @@ func TestWarmProductsDoNotAllocate(t *testing.T) {
 	x := random(1, 2, 40, 3, 16)
 	for name, call := range map[string]kerneltest.Call{
 		"packed":    kerneltest.Op("MatMul", random(1, 50, 60), random(2, 60, 70)).Constant(1),
-		"paired":    kerneltest.Op("MatMul", random(1, 50, 200), random(2, 200, 170)).Constant(1),
+		"paired":    kerneltest.Op("MatMul", random(1, 50, 200), random(2, 200, 270)).Constant(1),
 		"thin":      kerneltest.Op("MatMul", random(1, 1, 300), random(2, 300, 500)).Constant(1),
 		"batched":   kerneltest.Op("BatchMatMulV2", x, x).Attr("adj_y", true),
 		"einsum":    kerneltest.Op("Einsum", x, x).Attr("equation", "aecd,abcd->acbe"),

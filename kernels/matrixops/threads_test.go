@@ -46,7 +46,7 @@ func TestTheBitsDoNotDependOnTheThreads(t *testing.T) {
 			for row := size("sparse row", 5); row < a.Dim(0); row += 7 {
 				clear(tensor.Flat[float32](a)[row*a.Dim(1):][2:a.Dim(1)])
 			}
-			call = kerneltest.Op("MatMul", a, random(64*in, 100+out)).Constant(1)
+			call = kerneltest.Op("MatMul", a, random(64*in, 200+out)).Constant(1)
 		default:
 			call = kerneltest.Op("_KfrtExpandDepthwise", image, random(3, 3, 2*out, 1), none, none, random(1, 1, in, 2*out), none, none).
 				Constant(1, 2, 3, 4, 5, 6)

@@ -8,9 +8,10 @@ import (
 // minPairedRows is the count below which fetching the weights takes as long as the arithmetic.
 const minPairedRows = 24
 
-// repaysPairing reports whether pairs save more than they cost with weights of that size. They save a fifth of the time. Balancing
-// a row takes as long as 12 columns, and cancelling the surplus as long as 8 steps along the depth.
-func repaysPairing(depth, cols int) bool { return 12/float64(cols)+8/float64(depth) < 0.2 }
+// repaysPairing reports whether weights of that size keep at least half of the fifth that pairs save. Balancing a row takes as long
+// as 12 columns, and cancelling the surplus as long as 8 steps along the depth. A smaller gain is not worth rounding unlike other
+// runtimes, which an ill-conditioned model magnifies.
+func repaysPairing(depth, cols int) bool { return 12/float64(cols)+8/float64(depth) < 0.1 }
 
 // pairs reports whether a product with that many rows in all is to be paired.
 func (w *Weights) pairs(rows int) bool {

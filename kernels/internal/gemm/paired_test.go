@@ -1,8 +1,10 @@
 package gemm
 
 import (
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,7 +74,8 @@ func TestPairedProductsRoundLikePlainOnes(t *testing.T) {
 		"all positive":     {func(_, _ int, x float64) float64 { return 9 + x }, func(_, _ int, x float64) float64 { return math.Abs(x) }, true},
 		"rectified":        {func(_, _ int, x float64) float64 { return max(x, 0) }, unchanged, true},
 		"rows of any size": {func(row, _ int, x float64) float64 { return x * math.Pow(10, float64(2*row-25)) }, unchanged, true},
-		"one outlier":      {scaledWhere(func(_, d int) bool { return d == 8 }, 1e6), unchanged, true},
+		// It comes late, since a plain product too rounds each term after it by the outlier's last bit.
+		"one outlier": {scaledWhere(func(_, d int) bool { return d == 400 }, 1e6), unchanged, true},
 		"large inputs with small weights": {
 			scaledWhere(func(_, d int) bool { return isEarly(d) }, 1e5), scaledWhere(func(d, _ int) bool { return isEarly(d) }, 1e-5), true,
 		},
@@ -88,7 +91,8 @@ func TestPairedProductsRoundLikePlainOnes(t *testing.T) {
 		"huge weights":   {unchanged, scaledWhere(func(_, _ int) bool { return true }, 1e25), false},
 	}
 	eachPairingTable(t, func(t *testing.T, table *simd.Table, random *rand.Rand) {
-		for name, test := range cases {
+		for _, name := range slices.Sorted(maps.Keys(cases)) {
+			test := cases[name]
 			a, b := normalMatrix(random, pairedRows, pairedDepth, test.a), normalMatrix(random, pairedDepth, pairedCols, test.b)
 			c, isPaired := multiplyInPairs(table, a, b)
 			require.Equal(t, test.isPaired, isPaired, name)

@@ -3,6 +3,7 @@ package indexops
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -102,6 +103,14 @@ func TestFailedScatterLeavesTheVariable(t *testing.T) {
 	value, err := variable.Read()
 	require.NoError(t, err)
 	assert.Equal(t, []int32{6, 8}, tensor.Flat[int32](value))
+}
+
+func TestStringsAreAppendedInOrderUpToTheLimit(t *testing.T) {
+	env := kerneltest.NewEnvironment(t)
+	env.Limits.TensorBytes = 1000
+	x, rows, long := tensor.Vector("a", "b", "c"), tensor.Vector[int32](2, 0, 2), strings.Repeat("x", 600)
+	op("InplaceAdd", x, rows, tensor.Vector("1", "2", "3")).In(env).Expect(t, tensor.Vector("a2", "b", "c13"))
+	op("InplaceAdd", x, rows, tensor.Vector(long, "", long)).In(env).ExpectError(t, status.ResourceExhausted, "1000 bytes")
 }
 
 func TestWhereTakesAScalar(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/textkit"
 	"github.com/kfrt/kfrt/opmeta"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
@@ -68,9 +69,17 @@ func contentProto(t *tensor.Tensor) *tfpb.TensorProto {
 	return p
 }
 
+// checkText bounds the text of the values, which is copied though the strings may share their bytes.
+func checkText(ctx *fallback.OpKernelContext) error {
+	if ctx.Input(1).DType() != tensor.String || ctx.ExpectedOutputDType(0) != tensor.String {
+		return nil
+	}
+	return textkit.CheckSize(ctx, textkit.Size(tensor.Flat[string](ctx.Input(1))))
+}
+
 func serializeSparse(ctx *fallback.OpKernelContext) error {
 	err := cmp.Or(kernelkit.CheckRank(ctx.Input(0), "sparse_indices", 2), kernelkit.CheckRank(ctx.Input(1), "sparse_values", 1),
-		kernelkit.CheckRank(ctx.Input(2), "sparse_shape", 1))
+		kernelkit.CheckRank(ctx.Input(2), "sparse_shape", 1), checkText(ctx))
 	if err != nil {
 		return err
 	}
@@ -90,7 +99,7 @@ func serializeRows(ctx *fallback.OpKernelContext) error {
 		return status.Errorf(status.InvalidArgument, "the sparse tensor must have rank 2 or more, got %d", s.rank)
 	}
 	out, err := ctx.AllocateOutput(0, tensor.Shape{s.shape[0], boxedParts})
-	if err = cmp.Or(err, s.checkOrder()); err != nil {
+	if err = cmp.Or(err, s.checkOrder(), checkText(ctx)); err != nil {
 		return err
 	}
 	shape := tensor.Vector(tensor.Flat[int64](ctx.Input(2))[1:]...)

@@ -81,6 +81,16 @@ func TestHugeCrossesAreRefused(t *testing.T) {
 	cross(long, 2).In(env).ExpectError(t, status.ResourceExhausted, "crossed strings")
 }
 
+func TestSerializedTextHeedsTheLimit(t *testing.T) {
+	env := kerneltest.NewEnvironment(t)
+	env.Limits.TensorBytes = 1000
+	indices, text := kerneltest.Tensor([]int64{0, 0, 1, 1}, 2, 2), strings.Repeat("x", 600)
+	for _, name := range []string{"SerializeSparse", "SerializeManySparse"} {
+		op(name, indices, tensor.Vector(text, "y"), longs(2, 2)).In(env).Run(t)
+		op(name, indices, tensor.Vector(text, text), longs(2, 2)).In(env).ExpectError(t, status.ResourceExhausted, "1000 bytes")
+	}
+}
+
 func TestRowsOfADenseTensorRoundTripThroughVariants(t *testing.T) {
 	x := kerneltest.Random[float32](1, 3, 2)
 	boxed := op("RaggedTensorToVariant", x).Attr("batched_input", true).In(kerneltest.NewEnvironment(t)).Run(t)[0]

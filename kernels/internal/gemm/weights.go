@@ -126,9 +126,6 @@ func (w Weights) Rows(lo, hi int) Weights {
 
 // fillPanel fills one panel from b, multiplying each column by its scale unless that is empty.
 func (w *Weights) fillPanel(panel int, b Matrix, scale []float32) {
-	if w.Depth == 0 {
-		return
-	}
 	first, cols := w.Span(panel)
 	dst, stride := w.From(first, cols, 0)
 	dst = dst[:w.Depth*stride]
@@ -146,6 +143,9 @@ func (w *Weights) fillPanel(panel int, b Matrix, scale []float32) {
 
 // Fill fills every panel.
 func (w *Weights) Fill(b Matrix, scale []float32) {
+	if w.Depth == 0 {
+		return
+	}
 	for panel := range w.Panels {
 		w.fillPanel(panel, b, scale)
 	}

@@ -106,6 +106,9 @@ func (c Combiner) Apply(ctx *fallback.OpKernelContext, dst, src *tensor.Tensor, 
 		src = row
 	}
 	j := job{Combiner: c, Rows: rows, dst: dst, src: src, shards: 1}
+	if dst.DType() == tensor.String {
+		return appendStrings(ctx, j)
+	}
 	count := float64(len(rows.To))
 	if rows.Width >= wideRow {
 		return fallback.Parallel(ctx, rows.Width, count*costPerElement, j)
@@ -171,9 +174,7 @@ func (j job) Run(_, lo, hi int) {
 		combineReals[uint64](&j)
 	case tensor.Complex64:
 		combineComplexes[complex64](&j)
-	case tensor.Complex128:
-		combineComplexes[complex128](&j)
 	default:
-		appendStrings(&j)
+		combineComplexes[complex128](&j)
 	}
 }

@@ -94,14 +94,6 @@ func combineHalves[T half](j *job, narrow func(float32) T) {
 	}
 }
 
-func appendStrings(j *job) {
-	for dst, src := range pairs[string](j) {
-		for i, s := range src {
-			dst[i] += s
-		}
-	}
-}
-
 func combineRealRow[T tensor.Real](op Op, dst, src []T) {
 	switch op {
 	case Min:

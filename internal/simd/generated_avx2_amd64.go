@@ -167,6 +167,9 @@ func sumTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step 
 func maxTapsAVX2(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
+func addRowsAVX2(dst, src, weights *float32, to, from *int, rows, cols int)
+
+//go:noescape
 func dotAVX2(a, b *float32, count int) (result float32)
 
 //go:noescape
@@ -283,6 +286,7 @@ func routinesAVX2() *routines {
 		minColumns:             minColumnsAVX2,
 		sumTaps:                sumTapsAVX2,
 		maxTaps:                maxTapsAVX2,
+		addRows:                addRowsAVX2,
 		dot:                    dotAVX2,
 		dotRows:                dotRowsAVX2,
 		softmax:                softmaxAVX2,

@@ -6046,6 +6046,206 @@ swept2:
 	VZEROUPPER
 	RET
 
+// func addRowsAVX2(dst *float32, src *float32, weights *float32, to *int, from *int, rows int, cols int)
+// Requires: AVX, FMA3
+TEXT ·addRowsAVX2(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     weights+16(FP), CX
+	MOVQ     to+24(FP), DX
+	MOVQ     from+32(FP), SI
+	MOVQ     $+0, DI
+	MOVQ     cols+48(FP), R8
+	CMPQ     R8, $+64
+	JLT      skip2
+
+loop3:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip4
+
+loop5:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Y0
+	VMOVUPS      (AX)(R10*4), Y1
+	VMOVUPS      32(AX)(R10*4), Y2
+	VMOVUPS      64(AX)(R10*4), Y3
+	VMOVUPS      96(AX)(R10*4), Y4
+	VMOVUPS      128(AX)(R10*4), Y5
+	VMOVUPS      160(AX)(R10*4), Y6
+	VMOVUPS      192(AX)(R10*4), Y7
+	VMOVUPS      224(AX)(R10*4), Y8
+	VFMADD231PS  (BX)(R11*4), Y0, Y1
+	VFMADD231PS  32(BX)(R11*4), Y0, Y2
+	VFMADD231PS  64(BX)(R11*4), Y0, Y3
+	VFMADD231PS  96(BX)(R11*4), Y0, Y4
+	VFMADD231PS  128(BX)(R11*4), Y0, Y5
+	VFMADD231PS  160(BX)(R11*4), Y0, Y6
+	VFMADD231PS  192(BX)(R11*4), Y0, Y7
+	VFMADD231PS  224(BX)(R11*4), Y0, Y8
+	VMOVUPS      Y1, (AX)(R10*4)
+	VMOVUPS      Y2, 32(AX)(R10*4)
+	VMOVUPS      Y3, 64(AX)(R10*4)
+	VMOVUPS      Y4, 96(AX)(R10*4)
+	VMOVUPS      Y5, 128(AX)(R10*4)
+	VMOVUPS      Y6, 160(AX)(R10*4)
+	VMOVUPS      Y7, 192(AX)(R10*4)
+	VMOVUPS      Y8, 224(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop5
+
+skip4:
+	ADDQ $+64, DI
+	SUBQ $+64, R8
+	CMPQ R8, $+64
+	JGE  loop3
+
+skip2:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+32
+	JLT  skip6
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip8
+
+loop9:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Y0
+	VMOVUPS      (AX)(R10*4), Y1
+	VMOVUPS      32(AX)(R10*4), Y2
+	VMOVUPS      64(AX)(R10*4), Y3
+	VMOVUPS      96(AX)(R10*4), Y4
+	VFMADD231PS  (BX)(R11*4), Y0, Y1
+	VFMADD231PS  32(BX)(R11*4), Y0, Y2
+	VFMADD231PS  64(BX)(R11*4), Y0, Y3
+	VFMADD231PS  96(BX)(R11*4), Y0, Y4
+	VMOVUPS      Y1, (AX)(R10*4)
+	VMOVUPS      Y2, 32(AX)(R10*4)
+	VMOVUPS      Y3, 64(AX)(R10*4)
+	VMOVUPS      Y4, 96(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop9
+
+skip8:
+	ADDQ $+32, DI
+	SUBQ $+32, R8
+	CMPQ R8, $+32
+	JGE  loop7
+
+skip6:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+16
+	JLT  skip10
+
+loop11:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip12
+
+loop13:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Y0
+	VMOVUPS      (AX)(R10*4), Y1
+	VMOVUPS      32(AX)(R10*4), Y2
+	VFMADD231PS  (BX)(R11*4), Y0, Y1
+	VFMADD231PS  32(BX)(R11*4), Y0, Y2
+	VMOVUPS      Y1, (AX)(R10*4)
+	VMOVUPS      Y2, 32(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop13
+
+skip12:
+	ADDQ $+16, DI
+	SUBQ $+16, R8
+	CMPQ R8, $+16
+	JGE  loop11
+
+skip10:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+8
+	JLT  skip14
+
+loop15:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip16
+
+loop17:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Y0
+	VMOVUPS      (AX)(R10*4), Y1
+	VFMADD231PS  (BX)(R11*4), Y0, Y1
+	VMOVUPS      Y1, (AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop17
+
+skip16:
+	ADDQ $+8, DI
+	SUBQ $+8, R8
+	CMPQ R8, $+8
+	JGE  loop15
+
+skip14:
+	CMPQ R8, $+0
+	JEQ  swept1
+	LEAQ constants<>+256(SB), R9
+	SUBQ R8, R9
+	SUBQ R8, R9
+	SUBQ R8, R9
+	SUBQ R8, R9
+	MOVQ $+0, R10
+	CMPQ R10, rows+40(FP)
+	JGE  skip18
+
+loop19:
+	MOVQ         (DX)(R10*8), R11
+	ADDQ         DI, R11
+	MOVQ         (SI)(R10*8), R12
+	ADDQ         DI, R12
+	VBROADCASTSS (CX)(R10*4), Y0
+	VMOVUPS      (R9), Y1
+	VMASKMOVPS   (AX)(R11*4), Y1, Y1
+	VMOVUPS      (R9), Y2
+	VMASKMOVPS   (BX)(R12*4), Y2, Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      (R9), Y2
+	VMASKMOVPS   Y1, Y2, (AX)(R11*4)
+	ADDQ         $+1, R10
+	CMPQ         R10, rows+40(FP)
+	JLT          loop19
+
+skip18:
+swept1:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func dotAVX2(a *float32, b *float32, count int) (result float32)
 // Requires: AVX, FMA3
 TEXT ·dotAVX2(SB), NOSPLIT, $8-28

@@ -167,6 +167,9 @@ func sumTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, ste
 func maxTapsAVX512(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
+func addRowsAVX512(dst, src, weights *float32, to, from *int, rows, cols int)
+
+//go:noescape
 func dotAVX512(a, b *float32, count int) (result float32)
 
 //go:noescape
@@ -283,6 +286,7 @@ func routinesAVX512() *routines {
 		minColumns:             minColumnsAVX512,
 		sumTaps:                sumTapsAVX512,
 		maxTaps:                maxTapsAVX512,
+		addRows:                addRowsAVX512,
 		dot:                    dotAVX512,
 		dotRows:                dotRowsAVX512,
 		softmax:                softmaxAVX512,

@@ -6209,6 +6209,201 @@ swept2:
 	VZEROUPPER
 	RET
 
+// func addRowsAVX512(dst *float32, src *float32, weights *float32, to *int, from *int, rows int, cols int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addRowsAVX512(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), BX
+	MOVQ     weights+16(FP), CX
+	MOVQ     to+24(FP), DX
+	MOVQ     from+32(FP), SI
+	MOVQ     $+0, DI
+	MOVQ     cols+48(FP), R8
+	CMPQ     R8, $+128
+	JLT      skip2
+
+loop3:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip4
+
+loop5:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Z0
+	VMOVUPS      (AX)(R10*4), Z1
+	VMOVUPS      64(AX)(R10*4), Z2
+	VMOVUPS      128(AX)(R10*4), Z3
+	VMOVUPS      192(AX)(R10*4), Z4
+	VMOVUPS      256(AX)(R10*4), Z5
+	VMOVUPS      320(AX)(R10*4), Z6
+	VMOVUPS      384(AX)(R10*4), Z7
+	VMOVUPS      448(AX)(R10*4), Z8
+	VFMADD231PS  (BX)(R11*4), Z0, Z1
+	VFMADD231PS  64(BX)(R11*4), Z0, Z2
+	VFMADD231PS  128(BX)(R11*4), Z0, Z3
+	VFMADD231PS  192(BX)(R11*4), Z0, Z4
+	VFMADD231PS  256(BX)(R11*4), Z0, Z5
+	VFMADD231PS  320(BX)(R11*4), Z0, Z6
+	VFMADD231PS  384(BX)(R11*4), Z0, Z7
+	VFMADD231PS  448(BX)(R11*4), Z0, Z8
+	VMOVUPS      Z1, (AX)(R10*4)
+	VMOVUPS      Z2, 64(AX)(R10*4)
+	VMOVUPS      Z3, 128(AX)(R10*4)
+	VMOVUPS      Z4, 192(AX)(R10*4)
+	VMOVUPS      Z5, 256(AX)(R10*4)
+	VMOVUPS      Z6, 320(AX)(R10*4)
+	VMOVUPS      Z7, 384(AX)(R10*4)
+	VMOVUPS      Z8, 448(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop5
+
+skip4:
+	ADDQ $+128, DI
+	SUBQ $+128, R8
+	CMPQ R8, $+128
+	JGE  loop3
+
+skip2:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+64
+	JLT  skip6
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip8
+
+loop9:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Z0
+	VMOVUPS      (AX)(R10*4), Z1
+	VMOVUPS      64(AX)(R10*4), Z2
+	VMOVUPS      128(AX)(R10*4), Z3
+	VMOVUPS      192(AX)(R10*4), Z4
+	VFMADD231PS  (BX)(R11*4), Z0, Z1
+	VFMADD231PS  64(BX)(R11*4), Z0, Z2
+	VFMADD231PS  128(BX)(R11*4), Z0, Z3
+	VFMADD231PS  192(BX)(R11*4), Z0, Z4
+	VMOVUPS      Z1, (AX)(R10*4)
+	VMOVUPS      Z2, 64(AX)(R10*4)
+	VMOVUPS      Z3, 128(AX)(R10*4)
+	VMOVUPS      Z4, 192(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop9
+
+skip8:
+	ADDQ $+64, DI
+	SUBQ $+64, R8
+	CMPQ R8, $+64
+	JGE  loop7
+
+skip6:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+32
+	JLT  skip10
+
+loop11:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip12
+
+loop13:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Z0
+	VMOVUPS      (AX)(R10*4), Z1
+	VMOVUPS      64(AX)(R10*4), Z2
+	VFMADD231PS  (BX)(R11*4), Z0, Z1
+	VFMADD231PS  64(BX)(R11*4), Z0, Z2
+	VMOVUPS      Z1, (AX)(R10*4)
+	VMOVUPS      Z2, 64(AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop13
+
+skip12:
+	ADDQ $+32, DI
+	SUBQ $+32, R8
+	CMPQ R8, $+32
+	JGE  loop11
+
+skip10:
+	CMPQ R8, $+0
+	JEQ  swept1
+	CMPQ R8, $+16
+	JLT  skip14
+
+loop15:
+	MOVQ $+0, R9
+	CMPQ R9, rows+40(FP)
+	JGE  skip16
+
+loop17:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Z0
+	VMOVUPS      (AX)(R10*4), Z1
+	VFMADD231PS  (BX)(R11*4), Z0, Z1
+	VMOVUPS      Z1, (AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop17
+
+skip16:
+	ADDQ $+16, DI
+	SUBQ $+16, R8
+	CMPQ R8, $+16
+	JGE  loop15
+
+skip14:
+	CMPQ  R8, $+0
+	JEQ   swept1
+	MOVQ  $-1, R9
+	BZHIQ R8, R9, R9
+	KMOVW R9, K1
+	MOVQ  $+0, R9
+	CMPQ  R9, rows+40(FP)
+	JGE   skip18
+
+loop19:
+	MOVQ         (DX)(R9*8), R10
+	ADDQ         DI, R10
+	MOVQ         (SI)(R9*8), R11
+	ADDQ         DI, R11
+	VBROADCASTSS (CX)(R9*4), Z0
+	VMOVUPS.Z    (AX)(R10*4), K1, Z1
+	VMOVUPS.Z    (BX)(R11*4), K1, Z2
+	VFMADD231PS  Z2, Z0, Z1
+	VMOVUPS      Z1, K1, (AX)(R10*4)
+	ADDQ         $+1, R9
+	CMPQ         R9, rows+40(FP)
+	JLT          loop19
+
+skip18:
+swept1:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func dotAVX512(a *float32, b *float32, count int) (result float32)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·dotAVX512(SB), NOSPLIT, $8-28

@@ -167,6 +167,9 @@ func sumTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step 
 func maxTapsNEON(dst, src *float32, taps *int, tapCount, pixels, channels, step int, alpha float32)
 
 //go:noescape
+func addRowsNEON(dst, src, weights *float32, to, from *int, rows, cols int)
+
+//go:noescape
 func dotNEON(a, b *float32, count int) (result float32)
 
 //go:noescape
@@ -283,6 +286,7 @@ func routinesNEON() *routines {
 		minColumns:             minColumnsNEON,
 		sumTaps:                sumTapsNEON,
 		maxTaps:                maxTapsNEON,
+		addRows:                addRowsNEON,
 		dot:                    dotNEON,
 		dotRows:                dotRowsNEON,
 		softmax:                softmaxNEON,

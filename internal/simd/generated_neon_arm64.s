@@ -8626,6 +8626,278 @@ swept2:
 	BGT loop1
 	RET
 
+// func addRowsNEON(dst, src, weights *float32, to, from *int, rows, cols int)
+TEXT ·addRowsNEON(SB), NOSPLIT, $8-56
+	MRS FPCR, R17
+	MOVD R17, 8(RSP)
+	ORR $0x1000000, R17
+	MSR R17, FPCR
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD weights+16(FP), R2
+	MOVD to+24(FP), R3
+	MOVD from+32(FP), R4
+	MOVD $0, R5
+	MOVD cols+48(FP), R6
+	CMP $32, R6
+	BLT skip2
+loop3:
+	MOVD $0, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BGE skip4
+loop5:
+	ADD R7<<3, R3, R16
+	MOVD 0(R16), R8
+	ADD R5, R8, R8
+	ADD R7<<3, R4, R16
+	MOVD 0(R16), R9
+	ADD R5, R9, R9
+	ADD R7<<2, R2, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<2, R0, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 16(R16), F2
+	FMOVQ 32(R16), F3
+	FMOVQ 48(R16), F4
+	FMOVQ 64(R16), F5
+	FMOVQ 80(R16), F6
+	FMOVQ 96(R16), F7
+	FMOVQ 112(R16), F8
+	ADD R9<<2, R1, R16
+	FMOVQ 0(R16), F9
+	VFMLA V9.S4, V0.S4, V1.S4
+	FMOVQ 16(R16), F9
+	VFMLA V9.S4, V0.S4, V2.S4
+	FMOVQ 32(R16), F9
+	VFMLA V9.S4, V0.S4, V3.S4
+	FMOVQ 48(R16), F9
+	VFMLA V9.S4, V0.S4, V4.S4
+	FMOVQ 64(R16), F9
+	VFMLA V9.S4, V0.S4, V5.S4
+	FMOVQ 80(R16), F9
+	VFMLA V9.S4, V0.S4, V6.S4
+	FMOVQ 96(R16), F9
+	VFMLA V9.S4, V0.S4, V7.S4
+	FMOVQ 112(R16), F9
+	VFMLA V9.S4, V0.S4, V8.S4
+	ADD R8<<2, R0, R16
+	FMOVQ F1, 0(R16)
+	FMOVQ F2, 16(R16)
+	FMOVQ F3, 32(R16)
+	FMOVQ F4, 48(R16)
+	FMOVQ F5, 64(R16)
+	FMOVQ F6, 80(R16)
+	FMOVQ F7, 96(R16)
+	FMOVQ F8, 112(R16)
+	ADD $1, R7, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BLT loop5
+skip4:
+	ADD $32, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop3
+skip2:
+	CMP $0, R6
+	BEQ swept1
+	CMP $16, R6
+	BLT skip6
+loop7:
+	MOVD $0, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BGE skip8
+loop9:
+	ADD R7<<3, R3, R16
+	MOVD 0(R16), R8
+	ADD R5, R8, R8
+	ADD R7<<3, R4, R16
+	MOVD 0(R16), R9
+	ADD R5, R9, R9
+	ADD R7<<2, R2, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<2, R0, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 16(R16), F2
+	FMOVQ 32(R16), F3
+	FMOVQ 48(R16), F4
+	ADD R9<<2, R1, R16
+	FMOVQ 0(R16), F5
+	VFMLA V5.S4, V0.S4, V1.S4
+	FMOVQ 16(R16), F5
+	VFMLA V5.S4, V0.S4, V2.S4
+	FMOVQ 32(R16), F5
+	VFMLA V5.S4, V0.S4, V3.S4
+	FMOVQ 48(R16), F5
+	VFMLA V5.S4, V0.S4, V4.S4
+	ADD R8<<2, R0, R16
+	FMOVQ F1, 0(R16)
+	FMOVQ F2, 16(R16)
+	FMOVQ F3, 32(R16)
+	FMOVQ F4, 48(R16)
+	ADD $1, R7, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BLT loop9
+skip8:
+	ADD $16, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE loop7
+skip6:
+	CMP $0, R6
+	BEQ swept1
+	CMP $8, R6
+	BLT skip10
+loop11:
+	MOVD $0, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BGE skip12
+loop13:
+	ADD R7<<3, R3, R16
+	MOVD 0(R16), R8
+	ADD R5, R8, R8
+	ADD R7<<3, R4, R16
+	MOVD 0(R16), R9
+	ADD R5, R9, R9
+	ADD R7<<2, R2, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<2, R0, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 16(R16), F2
+	ADD R9<<2, R1, R16
+	FMOVQ 0(R16), F3
+	VFMLA V3.S4, V0.S4, V1.S4
+	FMOVQ 16(R16), F3
+	VFMLA V3.S4, V0.S4, V2.S4
+	ADD R8<<2, R0, R16
+	FMOVQ F1, 0(R16)
+	FMOVQ F2, 16(R16)
+	ADD $1, R7, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BLT loop13
+skip12:
+	ADD $8, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE loop11
+skip10:
+	CMP $0, R6
+	BEQ swept1
+	CMP $4, R6
+	BLT skip14
+loop15:
+	MOVD $0, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BGE skip16
+loop17:
+	ADD R7<<3, R3, R16
+	MOVD 0(R16), R8
+	ADD R5, R8, R8
+	ADD R7<<3, R4, R16
+	MOVD 0(R16), R9
+	ADD R5, R9, R9
+	ADD R7<<2, R2, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<2, R0, R16
+	FMOVQ 0(R16), F1
+	ADD R9<<2, R1, R16
+	FMOVQ 0(R16), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R8<<2, R0, R16
+	FMOVQ F1, 0(R16)
+	ADD $1, R7, R7
+	MOVD rows+40(FP), R17
+	CMP R17, R7
+	BLT loop17
+skip16:
+	ADD $4, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE loop15
+skip14:
+	CMP $0, R6
+	BEQ swept1
+	MOVD R6, R7
+	MOVD $0, R8
+	MOVD rows+40(FP), R17
+	CMP R17, R8
+	BGE skip18
+loop19:
+	ADD R8<<3, R3, R16
+	MOVD 0(R16), R9
+	ADD R5, R9, R9
+	ADD R8<<3, R4, R16
+	MOVD 0(R16), R10
+	ADD R5, R10, R10
+	ADD R8<<2, R2, R16
+	VLD1R (R16), [V0.S4]
+	VMOVI $0, V1.B16
+	ADD R9<<2, R0, R16
+	CMP $4, R7
+	BGE whole20
+	CMP $1, R7
+	BLT moved21
+	FMOVS 0(R16), F1
+	BEQ moved21
+	FMOVD 0(R16), F1
+	CMP $3, R7
+	BLT moved21
+	ADD $(8), R16, R17
+	VLD1 (R17), V1.S[2]
+	B moved21
+whole20:
+	FMOVQ 0(R16), F1
+moved21:
+	VMOVI $0, V2.B16
+	ADD R10<<2, R1, R16
+	CMP $4, R7
+	BGE whole22
+	CMP $1, R7
+	BLT moved23
+	FMOVS 0(R16), F2
+	BEQ moved23
+	FMOVD 0(R16), F2
+	CMP $3, R7
+	BLT moved23
+	ADD $(8), R16, R17
+	VLD1 (R17), V2.S[2]
+	B moved23
+whole22:
+	FMOVQ 0(R16), F2
+moved23:
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R0, R16
+	CMP $4, R7
+	BGE whole24
+	CMP $1, R7
+	BLT moved25
+	FMOVS F1, 0(R16)
+	BEQ moved25
+	FMOVD F1, 0(R16)
+	CMP $3, R7
+	BLT moved25
+	ADD $(8), R16, R17
+	VST1 V1.S[2], (R17)
+	B moved25
+whole24:
+	FMOVQ F1, 0(R16)
+moved25:
+	ADD $1, R8, R8
+	MOVD rows+40(FP), R17
+	CMP R17, R8
+	BLT loop19
+skip18:
+swept1:
+	MOVD 8(RSP), R17
+	MSR R17, FPCR
+	RET
+
 // func dotNEON(a, b *float32, count int) (result float32)
 TEXT ·dotNEON(SB), NOSPLIT, $8-28
 	MRS FPCR, R17

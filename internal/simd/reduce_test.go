@@ -100,6 +100,17 @@ func TestDotRows(t *testing.T) {
 	})
 }
 
+func TestAddRows(t *testing.T) {
+	eachTable(t, func(t *testing.T, table *Table) {
+		for _, cols := range lengths {
+			to, from := []int{cols, cols, 0, 2 * cols, cols}, []int{0, 3, cols, 0, 1}
+			compare(t, table, exact, func(table *Table, s [][]float32) {
+				table.AddRows(s[0], s[1], s[2], to, from, cols)
+			}, integers(0, 3*cols, 0), integers(1, cols+max(cols, 3), 0), integers(2, len(to), 1))
+		}
+	})
+}
+
 func TestTaps(t *testing.T) {
 	check := func(t *testing.T, table *Table, m shape, taps []int) {
 		step := 2 * m.cols

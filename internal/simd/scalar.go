@@ -25,7 +25,7 @@ func scalarTable() *Table {
 		ReduceMin: reductionGo(minAllGo, minGo),
 
 		Softmax: softmaxGo, LayerNorm: layerNormGo, LSTMCell: lstmCellGo, GRUCell: gruCellGo,
-		MaxTaps: maxTapsGo, SumTaps: sumTapsGo, Transpose: transposeGo,
+		AddRows: addRowsGo, MaxTaps: maxTapsGo, SumTaps: sumTapsGo, Transpose: transposeGo,
 
 		Sin: sinGo, Cos: cosGo, Choose: chooseGo,
 		Less: lessGo, LessEqual: lessEqualGo, Equal: equalGo, NotEqual: notEqualGo,

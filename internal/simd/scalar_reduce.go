@@ -65,6 +65,12 @@ func dotRowsGo(dst, matrix, vector []float32, stride int) {
 	}
 }
 
+func addRowsGo(dst, src, weights []float32, to, from []int, cols int) {
+	for i, weight := range weights {
+		axpyGo(dst[to[i]:][:cols], src[from[i]:], weight)
+	}
+}
+
 func maxTapsGo(dst, src []float32, taps []int, channels, step int, floor float32) {
 	for origin := 0; len(dst) > 0; origin += step {
 		pixel := dst[:channels]

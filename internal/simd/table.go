@@ -38,6 +38,8 @@ type Table struct {
 	Affine func(dst, src []float32, scale, shift float32)
 	// Axpy computes dst[i] += alpha*x[i].
 	Axpy func(dst, x []float32, alpha float32)
+	// AddRows applies Axpy with each of weights in turn, to the cols elements at dst[to[i]] and src[from[i]].
+	AddRows func(dst, src, weights []float32, to, from []int, cols int)
 	// Lerp computes dst[i] = a[i] + (b[i]-a[i])*t.
 	Lerp func(dst, a, b []float32, t float32)
 	// Dot returns the sum of a[i]*b[i].

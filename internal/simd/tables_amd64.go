@@ -28,5 +28,6 @@ func borrowUnproven(avx512, avx2 *Table) {
 	avx512.NotEqual = avx2.NotEqual
 	avx512.Choose = avx2.Choose
 	avx512.DotRows = avx2.DotRows
+	avx512.AddRows = avx2.AddRows
 	avx512.MaxTaps = avx2.MaxTaps
 }

@@ -25,6 +25,7 @@ type routines struct {
 	scaleShift func(dst, src, scale, shift *float32, rows, cols int)
 
 	dot                                func(a, b *float32, count int) float32
+	addRows                            func(dst, src, weights *float32, to, from *int, rows, cols int)
 	dotRows                            func(dst, matrix, vector *float32, rows, cols, stride int)
 	sumAll, maxAll, minAll             allRoutine
 	sumRows, maxRows, minRows          rowsRoutine
@@ -88,7 +89,7 @@ func (r *routines) table(name string, smallTranspose transposer) *Table {
 		ReduceMin: reduction(r.minAll.smallest, r.minRows, r.minColumns),
 
 		Softmax: r.applySoftmax, LayerNorm: r.applyLayerNorm, LSTMCell: r.applyLSTMCell, GRUCell: r.applyGRUCell,
-		MaxTaps: r.applyMaxTaps, SumTaps: r.applySumTaps, Transpose: r.transposer(smallTranspose),
+		AddRows: r.applyAddRows, MaxTaps: r.applyMaxTaps, SumTaps: r.applySumTaps, Transpose: r.transposer(smallTranspose),
 
 		Sin: r.sin.plain, Cos: r.cos.plain, Choose: r.applyChoose,
 		Less: r.comparison(r.less, lessGo), LessEqual: r.comparison(r.lessEqual, lessEqualGo),

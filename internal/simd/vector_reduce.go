@@ -41,6 +41,19 @@ func (r *routines) applyDotRows(dst, matrix, vector []float32, stride int) {
 	})
 }
 
+func (r *routines) applyAddRows(dst, src, weights []float32, to, from []int, cols int) {
+	to, from = to[:len(weights)], from[:len(weights)]
+	lastTo, lastFrom := len(dst)-cols, len(src)-cols
+	for i := range weights {
+		if to[i]|from[i] < 0 || to[i] > lastTo || from[i] > lastFrom {
+			panic("simd: a row lies outside its slice")
+		}
+	}
+	inBlocks(len(weights), cols, func(row, col, rows, cols int) {
+		r.addRows(&dst[col], &src[col], &weights[row], &to[row], &from[row], rows, cols)
+	})
+}
+
 func reduction(all func(x []float32) float32, byRow rowsRoutine, byColumn columnsRoutine) Reduction {
 	return Reduction{
 		All: all,

@@ -8,7 +8,6 @@ import (
 	"github.com/kfrt/kfrt/internal/fused"
 	"github.com/kfrt/kfrt/internal/simd"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
-	"github.com/kfrt/kfrt/kernels/internal/strided"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -32,16 +31,14 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 	indices := ctx.Input(fused.SparseIndicesInput)
 	err := cmp.Or(kernelkit.CheckRank(table, "table", 2), kernelkit.CheckRank(ids, "ids", 1),
 		kernelkit.CheckShape(shape, "dense_shape", 2), kernelkit.CheckShape(indices, "indices", ids.Len(), 2))
-	var weights []float32
 	if err == nil && k.hasWeights {
 		err = kernelkit.CheckShape(ctx.Input(fused.SparseWeightsInput), "weights", ids.Len())
-		weights = tensor.Flat[float32](ctx.Input(fused.SparseWeightsInput))
 	}
 	if err != nil {
 		return err
 	}
 	height, width := kernelkit.SmallInts(shape)[0], table.Dim(1)
-	out, err := ctx.AllocateOutput(0, tensor.Shape{height, width})
+	out, err := kernelkit.Output[float32](ctx, 0, height, width)
 	if err != nil {
 		return err
 	}
@@ -50,47 +47,40 @@ func (k *sparseEmbedding) Compute(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	clear(totals)
-	sums, rows, points := tensor.Flat[float32](out), tensor.Flat[float32](table), tensor.Flat[int64](indices)
-	clear(sums)
-	strided.Touch(table.Bytes(), tensor.Flat[int64](ids), 4*width)
-	for i, id := range tensor.Flat[int64](ids) {
-		switch row := points[2*i]; {
-		case id < 0 || k.hasWeights && k.scaling != unscaled && !(weights[i] >= smallestNormal):
-		case row < 0 || row >= int64(height):
-			return status.Errorf(status.InvalidArgument, "the row of indices[%d] = %d is not in [0, %d)", i, row, height)
-		case id >= int64(table.Dim(0)):
-			return status.Errorf(status.InvalidArgument, "ids[%d] = %d is not in [0, %d)", i, id, table.Dim(0))
-		case k.hasWeights:
-			totals[row] += k.share(weights[i])
-			k.vector.Axpy(sums[int(row)*width:][:width], rows[int(id)*width:][:width], weights[i])
-		default:
-			totals[row]++
-			k.add(sums[int(row)*width:][:width], rows[int(id)*width:][:width])
-		}
+	adder := fallback.Local[rowAdder](ctx)
+	adder.begin(k.vector, out, tensor.Flat[float32](table), width)
+	err = k.addEntries(ctx, adder, totals)
+	adder.end()
+	if k.scaling != unscaled && len(out) > 0 {
+		k.scale(out, totals, width)
 	}
-	if k.scaling != unscaled && len(sums) > 0 {
-		k.scale(sums, totals, width)
-	}
-	return nil
+	return err
 }
 
-// minVectorRow is the width from which a call of a vector routine pays.
-const minVectorRow = 24
-
-func (k *sparseEmbedding) add(sum, row []float32) {
-	if len(sum) >= minVectorRow {
-		k.vector.Add.Vectors(sum, sum, row)
-		return
+// addEntries adds the rows of the table that each output row sums, and their shares to its total.
+func (k *sparseEmbedding) addEntries(ctx *fallback.OpKernelContext, adder *rowAdder, totals []float64) error {
+	table, points := ctx.Input(fused.TableInput), tensor.Flat[int64](ctx.Input(fused.SparseIndicesInput))
+	tableRows := int64(table.Dim(0))
+	var weights []float32
+	if k.hasWeights {
+		weights = tensor.Flat[float32](ctx.Input(fused.SparseWeightsInput))
 	}
-	for ; len(sum) >= 4 && len(row) >= 4; sum, row = sum[4:], row[4:] {
-		sum[0] += row[0]
-		sum[1] += row[1]
-		sum[2] += row[2]
-		sum[3] += row[3]
+	for i, id := range tensor.Flat[int64](ctx.Input(fused.SparseIDsInput)) {
+		switch row := points[2*i]; {
+		case id < 0 || k.hasWeights && k.scaling != unscaled && !(weights[i] >= smallestNormal):
+		case row < 0 || row >= int64(len(totals)):
+			return status.Errorf(status.InvalidArgument, "the row of indices[%d] = %d is not in [0, %d)", i, row, len(totals))
+		case id >= tableRows:
+			return status.Errorf(status.InvalidArgument, "ids[%d] = %d is not in [0, %d)", i, id, tableRows)
+		case k.hasWeights:
+			totals[row] += k.share(weights[i])
+			adder.add(int(row), int(id), weights[i])
+		default:
+			totals[row]++
+			adder.add(int(row), int(id), 1)
+		}
 	}
-	for i := range sum {
-		sum[i] += row[i]
-	}
+	return nil
 }
 
 // smallestNormal is the least weight that counts as positive, since TensorFlow reads a denormal as zero.
@@ -113,15 +103,24 @@ func (k *sparseEmbedding) scale(sums []float32, totals []float64, width int) {
 		if k.scaling == byRootOfCount {
 			divisor = float32(math.Sqrt(float64(divisor)))
 		}
-		switch {
-		case divisor == 1 || divisor == 0 && !k.hasWeights:
-		case divisor == 0:
+		if !k.hasWeights {
+			divisor = max(divisor, 1) // An empty row is zeros already, and a branch on it would be mispredicted.
+		} else if divisor == 0 {
 			clear(sum)
-		default:
-			factor := 1 / divisor
-			for i := range sum {
-				sum[i] *= factor
-			}
+			continue
 		}
+		scaleRow(sum, 1/divisor)
+	}
+}
+
+func scaleRow(row []float32, factor float32) {
+	for ; len(row) >= 4; row = row[4:] {
+		row[0] *= factor
+		row[1] *= factor
+		row[2] *= factor
+		row[3] *= factor
+	}
+	for i := range row {
+		row[i] *= factor
 	}
 }

@@ -29,6 +29,7 @@ func (g *generator) reductions() {
 	g.reduction("min", smallest)
 	g.taps("sumTaps", g.sum(), true)
 	g.taps("maxTaps", monoid{op: g.MaxOverNaN, weight: bitwise}, false)
+	g.addRows()
 
 	g.routine("dot", "func(a, b *float32, count int) (result float32)", func() {
 		g.FlushDenormals()
@@ -129,6 +130,33 @@ func (g *generator) taps(field string, m monoid, scaled bool) {
 			})
 			g.Advance(dst, g.Arg("channels"))
 			g.Advance(src, g.Arg("step"))
+		})
+	})
+}
+
+// addRows loops over the rows innermost and without a branch, so that the cache misses of many overlap.
+func (g *generator) addRows() {
+	const offsetBytes = 8
+	g.routine("addRows", "func(dst, src, weights *float32, to, from *int, rows, cols int)", func() {
+		g.FlushDenormals()
+		dst, src, weights, to, from := g.intArg("dst"), g.intArg("src"), g.intArg("weights"), g.intArg("to"), g.intArg("from")
+		g.Sweep(g.Arg("cols"), columnWidths, func(s machine.Step) {
+			row := g.LoadInt(machine.Imm(0))
+			locate := func(base, offsets machine.Reg) machine.Mem {
+				at := g.LoadInt(machine.At(offsets, 0).Indexed(row, offsetBytes))
+				g.AddInt(at, at, s.Index)
+				return machine.At(base, 0).Indexed(at, floatBytes).Masked(s.Tail)
+			}
+			g.While(row, machine.Less, g.Arg("rows"), func() {
+				sumAt, termAt := locate(dst, to), locate(src, from)
+				weight := g.Load(1, machine.Splat(machine.At(weights, 0).Indexed(row, floatBytes)))
+				sum := g.Load(s.Width, sumAt)
+				for i := range sum {
+					g.MulAdd(sum[i:i+1], weight, g.Nth(termAt, i), sum[i:i+1])
+				}
+				g.Store(sumAt, sum)
+				g.AddInt(row, row, machine.Imm(1))
+			})
 		})
 	})
 }

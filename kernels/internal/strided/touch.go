@@ -5,7 +5,7 @@ package strided
 // optimised away. Rows outside the table are skipped.
 //
 //go:noinline
-func Touch[Index int | int64](table []byte, rows []Index, rowBytes int) (sum byte) {
+func Touch(table []byte, rows []int, rowBytes int) (sum byte) {
 	const cacheLine, cachedBytes = 64, 256 << 10
 	if len(table) <= cachedBytes {
 		return 0
@@ -14,7 +14,7 @@ func Touch[Index int | int64](table []byte, rows []Index, rowBytes int) (sum byt
 	height := uint64(len(table) / rowBytes)
 	for _, row := range rows {
 		if uint64(row) < height {
-			start := int(row) * rowBytes
+			start := row * rowBytes
 			sum += table[start] + table[start+last]
 		}
 	}

@@ -76,7 +76,8 @@ var listDTypes = [...]tensor.DType{1: tensor.String, 2: tensor.Float32, 3: tenso
 // addRow reads a Feature, and returns how many values it has. One that holds no list counts as absent.
 func (c *column) addRow(record string, feature span) (count int, isPresent bool, err error) {
 	before := c.count()
-	if c.addShortList(record, feature) {
+	if text := record[feature.start:feature.end]; c.dtype == tensor.Float32 && c.addOneFloat(text) ||
+		c.dtype == tensor.String && c.addShortStrings(text, false) {
 		c.rowSplits = append(c.rowSplits, c.count())
 		return c.count() - before, true, nil
 	}
@@ -93,35 +94,6 @@ func (c *column) addRow(record string, feature span) (count int, isPresent bool,
 	}
 	c.rowSplits = append(c.rowSplits, c.count())
 	return c.count() - before, isPresent, cmp.Or(err, lists.err())
-}
-
-// addShortList reads the commonest features at once: one float, or a few short strings. It adds nothing of any other.
-func (c *column) addShortList(record string, feature span) bool {
-	const stringsField, floatsField = 1, 2
-	if list, ok := shortField(record, feature, floatsField); ok && list.end == feature.end && c.dtype == tensor.Float32 {
-		value, ok := shortField(record, list, repeatedField)
-		if !ok || value.end != list.end || value.end-value.start != 4 {
-			return false
-		}
-		c.floats = append(c.floats, math.Float32frombits(binary.LittleEndian.Uint32([]byte(record[value.start:value.end]))))
-		return true
-	}
-	list, ok := shortField(record, feature, stringsField)
-	if !ok || list.end != feature.end || c.dtype != tensor.String {
-		return false
-	}
-	texts := c.strings
-	for list.start < list.end {
-		value, ok := shortField(record, list, repeatedField)
-		if !ok {
-			clear(texts[len(c.strings):])
-			return false
-		}
-		texts = append(texts, record[value.start:value.end])
-		list.start = value.end
-	}
-	c.strings = texts
-	return true
 }
 
 // addValues takes numbers packed or not: the body of a lone number is a packed list of one.

@@ -211,8 +211,8 @@ func (j columnJob) Run(_, lo, hi int) {
 		c := &j.columns[i]
 		slot := j.index.slots[i]
 		c.reset(f.dtype)
-		for record, data := range j.records {
-			if err := f.read(c, data, j.placesOf(record).at(slot), j.absences[i].isAllowed); err != nil {
+		for record := j.readShortRows(i, 0); record < len(j.records); record = j.readShortRows(i, record+1) {
+			if err := f.read(c, j.records[record], j.placesOf(record).at(slot), j.absences[i].isAllowed); err != nil {
 				c.err = status.Annotate(err, "record %d, feature %q", record, j.keys[i])
 				break
 			}

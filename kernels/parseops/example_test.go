@@ -3,6 +3,7 @@ package parseops_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,6 +72,28 @@ func TestLargeBatchNamesItsFirstBadRecord(t *testing.T) {
 	parsePeople(records...).ExpectError(t, status.InvalidArgument, `record 1700, feature "height"`, "int64, not float32")
 	records[900], records[1900] = "\x0a\x7f", "\x0a\x7f"
 	parsePeople(records...).ExpectError(t, status.InvalidArgument, "record 900", "malformed")
+}
+
+func TestShortAndLongStringsMixInOneColumn(t *testing.T) {
+	long := strings.Repeat("x", 200)
+	two := &tfpb.Feature{Kind: &tfpb.Feature_BytesList{BytesList: &tfpb.BytesList{Value: [][]byte{[]byte("b"), []byte("c")}}}}
+	var records []string
+	for _, name := range []*tfpb.Feature{textFeature("a"), textFeature(long), {}, two} {
+		records = append(records, marshalExample(t, map[string]*tfpb.Feature{"name": name}))
+	}
+	outputs := parsePeople(records...).Run(t)
+	assert.Equal(t, []int64{0, 0, 1, 0, 3, 0, 3, 1}, tensor.Flat[int64](outputs[0]))
+	assert.Equal(t, []string{"a", long, "b", "c"}, tensor.Flat[string](outputs[1]))
+
+	dense := func(fallback *tensor.Tensor, records ...string) kerneltest.Call {
+		none := tensor.Vector[string]()
+		return kerneltest.Op("ParseExampleV2", tensor.Vector(records...), none, none, tensor.Vector("name"), none, fallback).
+			Attr("num_sparse", 0).Attr("sparse_types", []tensor.DType{}).Attr("dense_shapes", []tensor.PartialShape{tensor.Partial()}).
+			Attr("ragged_value_types", []tensor.DType{}).Attr("ragged_split_types", []tensor.DType{})
+	}
+	dense(tensor.Scalar("?"), records[:3]...).Expect(t, tensor.Vector("a", long, "?"))
+	dense(tensor.Scalar("?"), records...).ExpectError(t, status.InvalidArgument, "record 3", "2 values")
+	dense(tensor.Vector[string](), records[:3]...).ExpectError(t, status.InvalidArgument, "record 2", "required")
 }
 
 func TestAttributesMustAgree(t *testing.T) {

@@ -76,8 +76,8 @@ func locateEntries(found places, slots *slotTable, entries fieldReader) error {
 				return err
 			}
 		}
-		if entry := slots.find(key); entry.isUsed {
-			found[2*entry.slot], found[2*entry.slot+1] = value.start, value.end
+		if slot := slots.find(key); slot != noSlot {
+			found[2*slot], found[2*slot+1] = value.start, value.end
 		}
 	}
 }

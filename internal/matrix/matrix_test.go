@@ -43,6 +43,15 @@ func (t trial) floats(n int) []float32 {
 	return guardpage.Copy(t.T, t.side, values)
 }
 
+// eighths returns values whose products sum exactly, in any order.
+func (t trial) eighths(n int) []float32 {
+	values := t.floats(n)
+	for i, x := range values {
+		values[i] = float32(int(8*x)) / 8
+	}
+	return values
+}
+
 // maybe returns values or nothing.
 func (t trial) maybe(n int) []float32 { return t.floats(n * t.IntN(2)) }
 
@@ -81,9 +90,9 @@ func (t trial) compareTiles(rows, depth, cols int) {
 	}
 	tile.CStep = rows * tile.CStride
 	outLen := tile.CStep + (rows-1)*tile.CStride + cols
-	tile.A = t.floats(tile.AStep + (rows-1)*tile.AStride + slices.Max(taps) + depth)
-	tile.B = t.floats(tile.BStep + max(len(taps)*depth-1, 0)*tile.BStride + padded)
-	tile.Bias, tile.C, tile.Residual = t.floats(1+padded), t.floats(outLen), t.maybe(outLen)
+	tile.A = t.eighths(tile.AStep + (rows-1)*tile.AStride + slices.Max(taps) + depth)
+	tile.B = t.eighths(tile.BStep + max(len(taps)*depth-1, 0)*tile.BStride + padded)
+	tile.Bias, tile.C, tile.Residual = t.eighths(1+padded), t.floats(outLen), t.maybe(outLen)
 	tile.Bias[t.IntN(cols)] = float32(math.NaN())
 
 	want := slices.Clone(tile.C)

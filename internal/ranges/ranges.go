@@ -115,7 +115,8 @@ func (r *Rounding) Level(x float32) int64 {
 	var level float32
 	switch {
 	case r.mode == minFirst:
-		level = round(x*r.scale) - (round(r.Low*r.scale) - float32(r.lowest))
+		const lastFloatInInt32 = 1<<31 - 128
+		level = min(round(x*r.scale)-(round(r.Low*r.scale)-float32(r.lowest)), lastFloatInInt32)
 	case r.tiesToEven:
 		level = float32(math.RoundToEven(float64(clamped * r.scale)))
 	case r.mode == scaled:

@@ -79,3 +79,9 @@ func TestTopKOfLongRows(t *testing.T) {
 		}
 	}
 }
+
+// TensorFlow divides by the step here. Multiplying by its inverse gives the next level up.
+func TestFakeQuantWithVariablesRoundsANearTieAsTensorFlowDoes(t *testing.T) {
+	call := kerneltest.Op("FakeQuantWithMinMaxVars", tensor.Vector[float32](0.7263778), tensor.Scalar[float32](-3), tensor.Scalar[float32](6))
+	call.Attr("narrow_range", true).Expect(t, tensor.Vector[float32](0.70866144))
+}

@@ -92,7 +92,7 @@ func (k *fakeQuant) Compute(ctx *fallback.OpKernelContext) error {
 	if err != nil {
 		return err
 	}
-	job, channels := fakeQuantJob{table: k.table}, len(lows)
+	job, channels := fakeQuantJob{table: k.table, divides: k.source == rangeInInputs}, len(lows)
 	job.in, job.out, err = inputAndOutput[float32](ctx)
 	if err != nil || len(job.out) == 0 {
 		return err
@@ -117,7 +117,9 @@ func (k *fakeQuant) Compute(ctx *fallback.OpKernelContext) error {
 
 // fakeQuantJob rounds rows of channels. For each channel, zero is the number of levels below 0.
 type fakeQuantJob struct {
-	table                          *simd.Table
+	table *simd.Table
+	// divides is set where TensorFlow divides by the step, and does not multiply by its inverse.
+	divides                        bool
 	out, in                        []float32
 	low, high, step, perUnit, zero []float32
 }
@@ -133,7 +135,11 @@ func (j fakeQuantJob) Run(_, lo, hi int) {
 		byChannel(&j.table.Min, x, j.in[first:], j.high)
 		byChannel(&j.table.Max, x, x, j.low)
 		byChannel(&j.table.Sub, x, x, j.low)
-		byChannel(&j.table.Mul, x, x, j.perUnit)
+		if j.divides && j.step[0] != 0 {
+			byChannel(&j.table.Div, x, x, j.step)
+		} else {
+			byChannel(&j.table.Mul, x, x, j.perUnit)
+		}
 		byChannel(&j.table.Sub, x, x, j.zero)
 		j.table.Add.VectorScalar(x, x, 0.5)
 		j.table.Floor(x, x)

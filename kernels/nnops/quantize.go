@@ -129,7 +129,7 @@ func (k *quantizer[T]) readRanges(ctx *fallback.OpKernelContext, lows, highs []T
 	lows[0], highs[0] = T(k.low), T(k.high)
 	if ctx.NumInputs() > 1 {
 		shape := kernelkit.CopyShape()
-		if k.axis != wholeTensor {
+		if k.axis != wholeTensor || ctx.Input(1).Rank() == 1 {
 			shape = append(shape, len(lows))
 		}
 		if err := cmp.Or(kernelkit.CheckShape(ctx.Input(1), "input_min", shape...), kernelkit.CheckShape(ctx.Input(2), "input_max", shape...)); err != nil {

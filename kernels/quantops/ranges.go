@@ -89,7 +89,7 @@ func (k *rangeKernel[T]) quantize(ctx *fallback.OpKernelContext) error {
 		return err
 	}
 	shape := kernelkit.CopyShape()
-	if k.Axis != ranges.WholeTensor {
+	if s.length != 1 { // TensorFlow gives scalars for an axis of one channel too.
 		shape = append(shape, s.length)
 	}
 	out, outErr := kernelkit.Output[T](ctx, 0, ctx.Input(0).Shape()...)

@@ -55,10 +55,14 @@ def as_onnx(workload: Workload) -> bytes:
     return model.SerializeToString()
 
 
-def tflite_converter(workload: Workload) -> Any:
-    root, fixed = tf.Module(), traced(workload, 0)
-    root.weights = list(fixed.variables)
-    return tf.lite.TFLiteConverter.from_concrete_functions([fixed], root)
+def owner_of(function: Any) -> Any:
+    root = tf.Module()
+    root.weights = list(function.variables)
+    return root
+
+
+def tflite_converter(fixed: Any) -> Any:
+    return tf.lite.TFLiteConverter.from_concrete_functions([fixed], owner_of(fixed))
 
 
 def built(builder: Callable[[], Workload]) -> Workload:
@@ -67,15 +71,14 @@ def built(builder: Callable[[], Workload]) -> Workload:
 
 
 def export(workload: Workload, folder: Path, forms: list[str]) -> None:
-    root, fixed = tf.Module(), traced(workload, 0)
-    root.weights = list(fixed.variables)
+    fixed = traced(workload, 0)
     if not (folder / "want.npz").exists():
-        tf.saved_model.save(root, str(folder / "saved"), signatures=traced(workload, workload.open_axes))
+        tf.saved_model.save(owner_of(fixed), str(folder / "saved"), signatures=traced(workload, workload.open_axes))
         np.savez(folder / "inputs.npz", **workload.inputs)
         np.savez(folder / "want.npz", y=fixed(*map(tf.constant, workload.inputs.values()))["y"].numpy())
     converters: dict[str, Callable[[], bytes]] = {
         "frozen.pb": lambda: frozen(fixed).SerializeToString(),
-        "model.tflite": lambda: tflite_converter(workload).convert(),
+        "model.tflite": lambda: tflite_converter(fixed).convert(),
         "model.onnx": lambda: as_onnx(workload),
     }
     for form in forms:

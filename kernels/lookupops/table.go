@@ -7,6 +7,7 @@ import (
 
 	"github.com/kfrt/kfrt/fallback"
 	"github.com/kfrt/kfrt/kernels/internal/kernelkit"
+	"github.com/kfrt/kfrt/kernels/internal/textkit"
 	"github.com/kfrt/kfrt/status"
 	"github.com/kfrt/kfrt/tensor"
 )
@@ -57,12 +58,8 @@ func (l *layout) checkTupleText(ctx *fallback.OpKernelContext, keys *tensor.Tens
 	if len(l.keyShape) == 0 || keys.DType() != tensor.String {
 		return nil
 	}
-	limit := ctx.Limits().TensorBytes
-	room := limit
-	for _, part := range tensor.Flat[string](keys) {
-		if room -= len(part); room < 0 {
-			return status.Errorf(status.ResourceExhausted, "the text of the keys of table %q is over the limit of %d bytes", l.name, limit)
-		}
+	if limit := ctx.Limits().TensorBytes; textkit.Size(tensor.Flat[string](keys)) > limit {
+		return status.Errorf(status.ResourceExhausted, "the text of the keys of table %q is over the limit of %d bytes", l.name, limit)
 	}
 	return nil
 }

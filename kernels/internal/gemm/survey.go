@@ -52,9 +52,7 @@ func (w *Weights) survey() *pairing {
 			paired += width
 		}
 	}
-	var reach [1]float32
-	vector.ReduceSum.Rows(reach[:], p.Reach, w.Depth)
-	if !repaysPairing(w.Depth, paired) || reach[0] < float32(w.Depth)/4 {
+	if !repaysPairing(w.Depth, paired) || vector.ReduceSum.All(p.Reach) < float32(w.Depth)/4 {
 		return nil
 	}
 	return p

@@ -2,7 +2,7 @@ package strided
 
 // Touch reads the start of the listed rows of a table that is too large for the cache. These reads do not wait
 // for each other, as the copies that follow would. The result means nothing: it only keeps them from being
-// optimised away. Rows outside the table are skipped.
+// optimised away.
 //
 //go:noinline
 func Touch(table []byte, rows []int, rowBytes int) (sum byte) {
@@ -11,12 +11,9 @@ func Touch(table []byte, rows []int, rowBytes int) (sum byte) {
 		return 0
 	}
 	last := min(rowBytes, 2*cacheLine) - 1
-	height := uint64(len(table) / rowBytes)
 	for _, row := range rows {
-		if uint64(row) < height {
-			start := row * rowBytes
-			sum += table[start] + table[start+last]
-		}
+		start := max(row, 0) * rowBytes
+		sum += table[start] + table[start+last]
 	}
 	return sum
 }

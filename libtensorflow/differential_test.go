@@ -103,7 +103,7 @@ func compare(ours *fallback.Environment, theirs *oracle, op string, tr trial) (i
 		if !isDefined(op, tr, i, got[i], want[i]) {
 			continue
 		}
-		adoptUndefinedLevels(op, got[i], want[i])
+		adoptUndefinedLevels(op, tr, got[i], want[i])
 		if err := conformance.Compare(got[i], want[i], tolerance(tr, want[i])); err != nil {
 			return false, fmt.Errorf("output %d: %w", i, err)
 		}

@@ -128,17 +128,19 @@ func isDefined(op string, tr trial, index int, got, want *tensor.Tensor) bool {
 	return true
 }
 
-// adoptUndefinedLevels copies those of QuantizeV2's 32-bit levels that TensorFlow leaves to its compiler. They are floats first: the
-// top one is 2³¹, which C does not define as an int32, and a fused multiply-add changes the last bit of the others.
-func adoptUndefinedLevels(op string, got, want *tensor.Tensor) {
+// adoptUndefinedLevels copies, in an output of QuantizeV2 that reaches the top of 32 bits, the levels that TensorFlow leaves to its
+// compiler. They are floats first: the top one is 2³¹, which C does not define as an int32, and in MIN_COMBINED a fused multiply-add
+// moves the others by up to the last bit of that.
+func adoptUndefinedLevels(op string, tr trial, got, want *tensor.Tensor) {
 	const lastBit = 1 << 8
-	if op != "QuantizeV2" || got.DType() != tensor.QInt32 || want.DType() != tensor.QInt32 || got.Len() != want.Len() {
+	if op != "QuantizeV2" || got.DType() != tensor.QInt32 || want.DType() != tensor.QInt32 || got.Len() != want.Len() ||
+		!slices.Contains(tensor.Flat[int32](got), math.MaxInt32) {
 		return
 	}
-	levels := tensor.Flat[int32](want)
+	levels, mayBeFused := tensor.Flat[int32](want), string(tr.attrs["mode"].GetS()) == "MIN_COMBINED"
 	for i, level := range tensor.Flat[int32](got) {
 		hasOverflowed := level == math.MaxInt32 && levels[i] < 0
-		if hasOverflowed || math.Abs(float64(level)-float64(levels[i])) <= lastBit {
+		if hasOverflowed || mayBeFused && math.Abs(float64(level)-float64(levels[i])) <= lastBit {
 			levels[i] = level
 		}
 	}

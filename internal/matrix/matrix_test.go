@@ -90,9 +90,13 @@ func (t trial) compareTiles(rows, depth, cols int) {
 	}
 	tile.CStep = rows * tile.CStride
 	outLen := tile.CStep + (rows-1)*tile.CStride + cols
-	tile.A = t.eighths(tile.AStep + (rows-1)*tile.AStride + slices.Max(taps) + depth)
-	tile.B = t.eighths(tile.BStep + max(len(taps)*depth-1, 0)*tile.BStride + padded)
-	tile.Bias, tile.C, tile.Residual = t.eighths(1+padded), t.floats(outLen), t.maybe(outLen)
+	operand := t.floats
+	if depth > 100 { // The rounding of so long a sum would pass the bound.
+		operand = t.eighths
+	}
+	tile.A = operand(tile.AStep + (rows-1)*tile.AStride + slices.Max(taps) + depth)
+	tile.B = operand(tile.BStep + max(len(taps)*depth-1, 0)*tile.BStride + padded)
+	tile.Bias, tile.C, tile.Residual = operand(1+padded), t.floats(outLen), t.maybe(outLen)
 	tile.Bias[t.IntN(cols)] = float32(math.NaN())
 
 	want := slices.Clone(tile.C)

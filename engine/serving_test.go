@@ -123,20 +123,23 @@ func TestOutputsOutliveTheModelAndAreCollected(t *testing.T) {
 func TestAWarmCallAllocatesOnlyItsOutput(t *testing.T) {
 	for _, suite := range []string{"keras3_mlp", "keras3_resnet", "keras3_mobilenet", "keras3_transformer", "keras2_lstm", "keras3_lstm"} {
 		c := savedCase(t, suite)
-		callable, err := loadCase(t, c, engine.WithThreads(1)).Bind("", nil, nil)
-		require.NoError(t, err)
-		inputs, outputs := orderedInputs(t, c, callable), make([]*tensor.Tensor, len(callable.Outputs()))
-		run := func() {
-			_ = callable.CallInto(context.Background(), inputs, outputs)
-			for _, output := range outputs {
-				output.Release()
+		synctest.Test(t, func(t *testing.T) {
+			callable, err := loadCase(t, c, engine.WithThreads(1)).Bind("", nil, nil)
+			require.NoError(t, err)
+			inputs, outputs := orderedInputs(t, c, callable), make([]*tensor.Tensor, len(callable.Outputs()))
+			run := func() {
+				_ = callable.CallInto(context.Background(), inputs, outputs)
+				for _, output := range outputs {
+					output.Release()
+				}
 			}
-		}
-		for range 20 {
-			run()
-		}
-		require.NotNil(t, outputs[0])
-		assert.LessOrEqual(t, testing.AllocsPerRun(10, run), float64(2*len(outputs)), suite)
+			for range 20 {
+				run()
+				synctest.Wait() // Shapes that recur are compiled for in the background, which allocates.
+			}
+			require.NotNil(t, outputs[0])
+			assert.LessOrEqual(t, testing.AllocsPerRun(10, run), float64(2*len(outputs)), suite)
+		})
 	}
 }
 
